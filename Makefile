@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help venv up down demo lint test e2e bench generate lock
+.PHONY: help venv up down demo lint test e2e fuzz soak bench generate lock
 
 BIN := .venv/bin
 VENV := .venv/.installed
@@ -40,6 +40,12 @@ endif
 
 e2e: up ## Run all end-to-end tests, the slow ones too
 	hack/cluster run $(BIN)/pytest -m "cluster or slow" $(ARGS)
+
+fuzz: $(VENV) ## Give each parser thousands of new damaged inputs
+	$(BIN)/pytest tests/fuzz --hypothesis-profile=fuzz --timeout=1800 $(ARGS)
+
+soak: up ## Run jobs under random faults, and judge their history
+	hack/cluster run $(BIN)/python -m tests.soak $(ARGS)
 
 bench: up ## Run the benchmarks
 	hack/cluster run $(BIN)/python -m benchmarks $(ARGS)
