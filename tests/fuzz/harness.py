@@ -41,12 +41,12 @@ def outcome(parse, refusal, naming=""):
         with capped():
             return parse()
     except refusal as error:
-        cause = error
-        while cause := cause.__cause__ or cause.__context__:
-            assert not isinstance(cause, MemoryError), "the refusal hides that the cap on memory was reached"
-        assert naming in str(error)
-        assert 0 < len(str(error)) < 2000
-        return error
+        refused = cause = error
+    while cause := cause.__cause__ or cause.__context__:
+        assert not isinstance(cause, MemoryError), "the refusal hides that the cap on memory was reached"
+    assert naming in str(refused)
+    assert 0 < len(str(refused)) < 2000
+    return refused
 
 
 EDGES = [0, -1, 1, 255, 2**31 - 1, 2**31, 2**32, 2**63 - 1, 2**63, -(2**63), 10**30]
