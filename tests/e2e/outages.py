@@ -25,17 +25,21 @@ def settled(cluster):
     return cluster.leader()
 
 
+def helm(*words, namespace=OPERATOR_NAMESPACE, given=None):
+    done = subprocess.run(["helm", *map(str, words), "-n", namespace], input=given, capture_output=True, text=True)
+    assert done.returncode == 0, f"helm {words[0]}: {done.stdout}{done.stderr}"
+    return done.stdout
+
+
 @contextlib.contextmanager
 def upgraded(cluster, *values, chart=ROOT / "charts/trainyard"):
-    def helm(*words):
-        subprocess.run(["helm", *map(str, words), "-n", OPERATOR_NAMESPACE], check=True, stdout=subprocess.DEVNULL)
-        settled(cluster)
-
     try:
         helm("upgrade", "trainyard", chart, "--reuse-values", *(f"--set-json={value}" for value in values))
+        settled(cluster)
         yield
     finally:
         helm("rollback", "trainyard")
+        settled(cluster)
 
 
 @contextlib.contextmanager

@@ -1,22 +1,16 @@
 """The chart, as an admin and as the owner of one namespace use it."""
 
 import json
-import subprocess
 
 import pytest
 
 from tests.e2e import faults
 from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, eventually, kubectl
 from tests.e2e.job import script
+from tests.e2e.outages import helm
 
 WAITING = script("import signal; print('waiting', flush=True); signal.pause()") | {"timeouts": {"graceSeconds": 3}}
 TEST_LABEL = "app.kubernetes.io/name=trainyard-test"
-
-
-def helm(*words, given=None):
-    done = subprocess.run(["helm", *map(str, words)], input=given, capture_output=True, text=True)
-    assert done.returncode == 0, f"helm {words[0]}: {done.stdout}{done.stderr}"
-    return done.stdout
 
 
 def helm_test(cluster, release, namespace, *flags):
@@ -33,7 +27,7 @@ def helm_test(cluster, release, namespace, *flags):
 
     before = events()
     try:
-        helm("test", release, "-n", namespace, "--timeout=90s", *flags)
+        helm("test", release, "--timeout=90s", *flags, namespace=namespace)
     except AssertionError as error:
         error.add_note(kubectl("logs", "-n", namespace, "-l", TEST_LABEL, "--tail=-1", check=False).stdout)
         kubectl("delete", "pods", "-n", namespace, "-l", TEST_LABEL)  # other tests would take it for an operator
@@ -79,7 +73,7 @@ def test_the_standard_roles_cover_jobs_but_never_their_status(cluster, namespace
 
 @pytest.mark.slow
 def test_a_namespaces_owner_installs_trains_under_any_user_id_and_uninstalls(cluster, namespace, apply, mnist):
-    development = json.loads(helm("get", "values", "trainyard", "-n", OPERATOR_NAMESPACE, "-o", "json"))
+    development = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     read_only = {"name": "trainer", "securityContext": {"readOnlyRootFilesystem": True}}
     values = {name: development[name] for name in ("image", "trainerImage", "s3")} | {
         "watchNamespaces": [namespace],
@@ -96,7 +90,7 @@ def test_a_namespaces_owner_installs_trains_under_any_user_id_and_uninstalls(clu
 
     with faults.operator_away(cluster):
         chart = ROOT / "charts/trainyard"
-        helm("install", "own", chart, "-n", namespace, as_owner, "--wait", "-f", "-", given=json.dumps(values))
+        helm("install", "own", chart, as_owner, "--wait", "-f", "-", namespace=namespace, given=json.dumps(values))
         try:
             assert not may(cluster, f"system:serviceaccount:{namespace}:own-trainyard", "list", "pods")
             assert kubectl("exec", "-n", namespace, "deploy/own-trainyard", "--", "id", "-u") == "123456\n"
@@ -106,7 +100,7 @@ def test_a_namespaces_owner_installs_trains_under_any_user_id_and_uninstalls(clu
             waiting.logs("waiting")
             pods = cluster.get(f"/api/v1/namespaces/{namespace}/pods")["items"]
         finally:
-            helm("uninstall", "own", "-n", namespace, as_owner, "--wait", "--cascade=foreground")
+            helm("uninstall", "own", as_owner, "--wait", "--cascade=foreground", namespace=namespace)
 
         containers = [c for pod in pods for c in pod["spec"]["containers"] + pod["spec"].get("initContainers", [])]
         chosen = {cluster.settings[name] for name in ("operatorImage", "trainerImage", "plainImage")}
