@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fuzz.harness import capped
 from trainyard.client import Spec, TrainyardError, yaml_text
 from trainyard.client.manifests import check, fresh_name, job_manifest, parse
 
@@ -47,15 +48,47 @@ def test_several_documents_and_merges():
         pytest.param("a: " + "[" * 100, "nested", id="deep-yaml"),
         pytest.param("[" * 5000, "nested", id="deep-json"),
         pytest.param(ALIASES, "aliases", id="aliases"),
-        pytest.param("#" * 2**22, "2 MiB", id="large"),
+        ('kind: "\\UFFFFFFFF"', "names no character"),
+        ('{"kind": "A", "b": 1e999}', "too large"),
+        pytest.param("kind: A\nb: 0x" + "f" * 4000, "not a finite number", id="long-number"),
+        pytest.param("{}" * 2**18, "has no kind", id="many-documents"),
     ],
 )
 def test_refusals(text, said):
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(ValueError, match=said), capped():
         parse(text.encode("latin-1"))
 
 
-@settings(derandomize=True, database=None, deadline=None)
+def aliased(values):
+    """The mapping, its kind and b are three values, and the 999 of a are there 200 times."""
+    return f"kind: A\na: &a [{'x,' * 998}]\nb: [{'*a,' * 199}{'x,' * (values - 3 - 200 * 999)}]"
+
+
+def lengthy(characters):
+    return f"kind: A\na: &a {'x' * 2**14}\nb: [{'*a,' * 1022}{'x' * (characters - 7 - 1023 * 2**14)}]"
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "said"),
+    [
+        (lambda size: '{"kind": "A"}'.ljust(size), 2 * 2**20, "larger than 2 MiB"),
+        (lambda depth: f"kind: A\nb: {'[' * depth}{']' * depth}", 64, "more than 64 deep"),
+        (lambda depth: f'{{"kind": "A", "b": {"[" * depth}{"]" * depth}}}', 64, "more than 64 deep"),
+        (aliased, 200_000, "200,000 values"),
+        (lengthy, 16 * 2**20, "16 MiB"),
+    ],
+)
+def test_limits(text, limit, said):
+    assert parse(text(limit).encode())[0]["kind"] == "A"
+    with pytest.raises(ValueError, match=said):
+        parse(text(limit + 1).encode())
+
+
+def test_a_long_run_of_digits_takes_no_longer_than_other_text():
+    with capped():
+        assert parse(b"kind: " + b"9" * 10**5 + b"x") == [{"kind": "9" * 10**5 + "x"}]
+
+
 @given(st.text() | st.text("0123456789.e-+:yn \n"))
 def test_printed_text_reads_back(text):
     assert parse(yaml_text.dump([{"kind": "A", "text": text}]).encode()) == [{"kind": "A", "text": text}]

@@ -11,6 +11,7 @@ from trainyard.client import TrainyardError, archive, folder
 
 NAMES = ["a.py", "a.log", "d/a.py", "d/a.log", "d/e/a.py", "d/e/a.log", "e/a.py", "e/d/b c"]
 PATTERNS = ["*", "*.log", "d", "d/", "/e", "e/", "d/*", "**/e", "a.py", "/a.py", "d/**", "*/", "b c", "[", "# a.py"]
+PATTERNS += ["*.*o*g", "***.p*", "*d*/*?*y"]
 RULES = st.lists(st.tuples(st.sampled_from(["", "!"]), st.sampled_from(PATTERNS)).map("".join), max_size=4)
 
 
@@ -28,7 +29,7 @@ def repository(tmp_path_factory):
     return root
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(RULES, RULES, RULES)
 def test_it_ignores_what_git_does(repository, exclude, outer, inner):
     rules = {".git/info/exclude": exclude, ".gitignore": outer, "d/.gitignore": inner}
@@ -63,8 +64,30 @@ def test_the_archive_depends_only_on_names_contents_and_exec_bits(tmp_path):
 
 def test_too_many_files(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "MAX_ENTRIES", 5)
+    assert len(folder.survey(write(tmp_path, {f"images/{number}": "" for number in range(4)})).entries) == 5
     with pytest.raises(TrainyardError, match=r"more than 5 files.* images/"):
-        folder.survey(write(tmp_path, {f"images/{number}": "" for number in range(9)}))
+        folder.survey(write(tmp_path, {"images/last": ""}))
+
+
+def test_too_many_bytes(tmp_path):
+    os.truncate(write(tmp_path, {"a": ""}) / "a", 2**30)
+    assert folder.survey(tmp_path).size == 2**30
+    with pytest.raises(TrainyardError, match=r"1\.0 GiB at most"):
+        folder.survey(write(tmp_path, {"b": "x"}))
+
+
+def test_too_many_levels(tmp_path):
+    assert folder.survey(write(tmp_path, {"d/" * 256 + "a": ""})).files == ["d/" * 256 + "a"]
+    with pytest.raises(TrainyardError, match="d/ holds folders more than 256 deep"):
+        folder.survey(write(tmp_path, {"d/" * 257 + "a": ""}))
+
+
+def test_an_archive_may_fill_its_limit_and_no_more(tmp_path):
+    contents = folder.survey(write(tmp_path, {"a": "x"}))
+    size = archive.pack(contents, io.BytesIO(), 10**6).size
+    assert len(archive.pack(contents, io.BytesIO(), size).file.read()) == size
+    with pytest.raises(archive.Overflow):
+        archive.pack(contents, io.BytesIO(), size - 1)
 
 
 def test_logins_and_links_to_the_ignored_are_left_out_aloud(tmp_path):

@@ -133,6 +133,7 @@ def test_a_full_job(kind):
             {"ttlSecondsAfterFinished": 60},
             ["ttlSecondsAfterFinished"],
         ),
+        (ray_job(runtimeEnvYAML="env_vars: {A: 1e-3}"), {"env": [{"name": "A", "value": "1e-3"}]}, []),
         (ray_job(runtimeEnvYAML="pip: needs.txt"), {"pip": ["-r needs.txt"]}, []),
         (ray_job(runtimeEnvYAML="pip: {packages: [a], pip_check: true}"), {"pip": ["a"]}, ["pip.pip_check"]),
         (ray_job(runtimeEnvYAML="pip: [a, '-i https://me:word@index']"), {"pip": ["a"]}, ["pip[1]"]),
@@ -180,7 +181,9 @@ def test_a_job_read_back_from_a_cluster_gets_a_usable_name_and_no_history():
         (ray_job(entrypoint=" "), "spec.entrypoint is missing"),
         (ray_job(runtimeEnvYAML="pip: ["), "spec.runtimeEnvYAML is not valid YAML"),
         (ray_job(runtimeEnvYAML="pip: !!timestamp soon"), "spec.runtimeEnvYAML is not valid YAML"),
-        (ray_job(runtimeEnvYAML="&a [*a]"), "spec.runtimeEnvYAML is not plain data"),
+        (ray_job(runtimeEnvYAML="&a [*a]"), "spec.runtimeEnvYAML: line 1: it is nested more than 64 deep"),
+        (ray_job(runtimeEnvYAML="a: .nan"), "spec.runtimeEnvYAML is not plain data"),
+        (pytorch_job(pod(env=[{"name": f"V{n}"} for n in range(1001)])), "env has more than 1,000 entries"),
     ],
 )
 def test_what_cannot_be_converted_is_refused(job, message):

@@ -5,7 +5,7 @@ import json
 import operator
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.importing.documents import FULL
@@ -13,7 +13,6 @@ from trainyard.api.spec import Spec
 from trainyard.client.importing import convert
 
 JOBS = json.loads(json.dumps(FULL))  # without YAML's shared parts
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 ONLY_LINKS = {("containers", "name")}  # a container's name ties parts of the document together, and says nothing else
 
 
@@ -74,7 +73,6 @@ def mangled(draw, kind):
 
 
 @pytest.mark.parametrize("kind", JOBS)
-@SEEDED
 @given(data=st.data())
 def test_a_mangled_job_is_converted_or_refused_and_never_altered(kind, data):
     job = data.draw(mangled(kind))
@@ -84,7 +82,6 @@ def test_a_mangled_job_is_converted_or_refused_and_never_altered(kind, data):
 
 
 @pytest.mark.parametrize("kind", JOBS)
-@SEEDED
 @given(data=st.data())
 def test_a_leaf_added_anywhere_is_carried_over_or_named(kind, data):
     mappings = [path for path, value in places(JOBS[kind]) if isinstance(value, dict)]

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -108,10 +107,3 @@ def processes_with(mark):
             if os.fsencode(mark) in (process / "environ").read_bytes() + (process / "cmdline").read_bytes():
                 found.append(int(process.name))
     return [pid for pid in found if pid != os.getpid()]
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

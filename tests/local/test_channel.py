@@ -27,6 +27,19 @@ def test_only_a_member_is_heard():
         assert channel.heard["new"].report.sequence == 2
 
 
+def test_a_report_may_be_256_kib():
+    with contextlib.closing(Channel(lambda: None)) as channel:
+        token = channel.token_for("pod", "1")
+        channel.publish(Order(action="wait"), ["pod"], {})
+        report = json.dumps({"sequence": 1, "address": "127.0.0.1"}).ljust(256 * 1024)
+        for length, body, code in ((len(report), report, 200), (len(report) + 1, None, 400)):
+            with contextlib.closing(http.client.HTTPConnection(channel.address.removeprefix("http://"))) as connection:
+                connection.request(
+                    "POST", "/v1/report", body, {"Authorization": f"Bearer {token}", "Content-Length": length}
+                )
+                assert connection.getresponse().status == code
+
+
 def test_the_agent_speaks_plain_http_to_loopback_only(monkeypatch):
     monkeypatch.setenv("TRAINYARD_CHANNEL", "http://operator.invalid:8443")
     with pytest.raises(ValueError, match="may do without https"):

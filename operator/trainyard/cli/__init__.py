@@ -7,7 +7,7 @@ import sys
 import typer
 
 from trainyard.cli import delete, explain, import_, list_, logs, resume, submit, suspend, watch
-from trainyard.cli.options import TROUBLE, behind_the_verb, short_flags_apart
+from trainyard.cli.options import PIPE_CLOSED, TROUBLE, behind_the_verb, short_flags_apart
 
 app = typer.Typer(
     help="Run training jobs on Kubernetes, or with --local on this machine.",
@@ -31,7 +31,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"trainyard {version('trainyard-operator')}")
+        typer.echo(f"trainyard {version('trainyard-operator')}")
         raise typer.Exit
 
 
@@ -51,11 +51,18 @@ def main() -> None:
             behind_the_verb(short_flags_apart(sys.argv[1:])),
             prog_name="kubectl-trainyard" if as_plugin else "trainyard",
         )
+    except SystemExit as ended:
+        if isinstance(ended.__context__, BrokenPipeError):  # typer and rich exit with 1, which says that a job failed
+            sys.exit(PIPE_CLOSED)
+        raise
     except Exception as error:
         from trainyard.cli.output import say
         from trainyard.client import TrainyardError
 
         if not isinstance(error, TrainyardError | OSError):
             raise
-        say(f"error: {error}", "red")
+        try:
+            say(f"error: {error}", "red")
+        except BrokenPipeError:  # flushing again at the exit would change its code
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         sys.exit(TROUBLE)

@@ -11,7 +11,7 @@ import typer
 if TYPE_CHECKING:
     from trainyard.client import Client
 
-FAILED, TROUBLE, INTERRUPTED = 1, 2, 130
+FAILED, TROUBLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _LONG = "--(?:namespace|context|kubeconfig|output)"
 EARLY_FLAG = re.compile(rf"(-[no]|{_LONG})|(-[no]|{_LONG}=).+")
 

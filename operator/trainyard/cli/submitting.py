@@ -9,7 +9,7 @@ from trainyard.cli.narration import Narrator, Transcript, command
 from trainyard.cli.options import FAILED, INTERRUPTED
 from trainyard.cli.output import say, show, show_documents
 from trainyard.cli.plans import Plan, plans_of
-from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError, submission
+from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError, admission, submission
 
 APPLY_BYTES = 250_000
 """Client-side apply copies an object into an annotation, which holds 256 KiB."""
@@ -27,6 +27,12 @@ def run(flags: Flags) -> int:
 
 
 def _dry_run(plan: Plan, flags: Flags) -> list[Json]:
+    try:
+        admission.admit(plan.manifest)
+    except ValueError as error:
+        raise TrainyardError(str(error)) from None
+    if (name := plan.manifest["metadata"]["name"]).endswith("-") and not flags.local:
+        raise TrainyardError(f"metadata.name is {name!r}, but on a cluster it must end with a letter or a digit")
     folder = None if flags.local else plan.folder
     with submission.prepare(plan.manifest, folder, flags.code_store, split(flags.sync_secrets), say) as prepared:
         if prepared.upload:
@@ -57,7 +63,7 @@ def _run_here(plan: Plan, flags: Flags) -> Status:
     narrator = _narrator(name, Spec.model_validate(plan.manifest["spec"]), flags)
     folder = None if "code" in plan.manifest["spec"] else (plan.folder or Path()).resolve()
     if folder and (folder / "requirements.txt").is_file() and plan.folder and not plan.manifest["spec"].get("pip"):
-        say("requirements.txt is not installed unless you add -r requirements.txt")
+        say(submission.REQUIREMENTS_UNUSED)
     try:
         status = local.run(plan.manifest, folder, narrator.status, narrator.event, narrator.output)
     except ValueError as error:

@@ -31,12 +31,9 @@ def path_of(plural: str, namespace: str | None, *rest: str) -> str:
 class Connection:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         # Here, because the library takes longer to import than a dry run takes in all.
-        from kubernetes.client.rest import RESTClientObject
-
         from trainyard.client.kubeconfig import load
 
-        self._configuration, self.namespace = load(kubeconfig, context)
-        self._pool = RESTClientObject(self._configuration).pool_manager
+        self._configuration, self._pool, self.namespace = load(kubeconfig, context)
         if not self._configuration.verify_ssl:  # the kubeconfig asks for it
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 

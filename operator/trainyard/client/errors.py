@@ -1,11 +1,14 @@
 """What the client raises. Each message is one line that a user can act on."""
 
+import re
+
 from trainyard.controller.messages import plain
 
 
 class TrainyardError(Exception):
     def __init__(self, message: str) -> None:
-        super().__init__(" ".join(plain(message).split()))
+        line = " ".join(plain(message).split())
+        super().__init__(re.sub(r"(?<!\S)(\S{400})\S{4,}", r"\1...", line))  # it may quote a damaged file
 
 
 class Unreachable(TrainyardError):

@@ -13,6 +13,7 @@ from trainyard.client.ignoring import Rules
 
 MAX_BYTES = 2**30
 MAX_ENTRIES = 100_000
+MAX_DEPTH = 256
 SECRET_FILE = re.compile(
     r"(^|/)(\.env(rc|\.(?!example|sample|template)[^/]+)?|\.netrc|\.pypirc|\.git-credentials|id_(rsa|ecdsa|ed25519)"
     r"|credentials(\.json)?|kubeconfig|kaggle\.json|secrets?\.(json|ya?ml|toml)|[^/]+\.(env|pem|key|p12|pfx))$"
@@ -93,6 +94,9 @@ def _drop_links_to_the_ignored(contents: Contents) -> None:
 
 
 def _walk(contents: Contents, folder: Path, prefix: str, rules: Rules) -> None:
+    if prefix.count("/") > MAX_DEPTH:
+        top = prefix.partition("/")[0]
+        raise TrainyardError(f"{top}/ holds folders more than {MAX_DEPTH} deep: name it in .trainyardignore")
     rules = rules.entering(folder)
     for child in sorted(os.listdir(folder)):
         path, name = folder / child, prefix + child

@@ -1,6 +1,7 @@
 """Which files of a folder stay at home."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ NEVER = (".git", "__pycache__")
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z"}
 """git knows [[:digit:]], and the library does not."""
+UP_TO_NEXT_STAR = re.compile(r"\[\^/\]\*((?:\[\^/\]|[^/])*?)(?=\[\^/\]\*)")
+"""In the library's regular expression: a star, and the text between it and the next star of the same name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,8 @@ class _Pattern:
                 return None
             # The library's pattern also matches all under a match, so that ! would bring back more than in git.
             regex = re.sub(r"\(\?P<\w+>/\)", "(?!)", parsed.regex.pattern)
+            # The first place that fits that text will do. Trying the others takes exponential time.
+            regex = UP_TO_NEXT_STAR.sub(r"(?>[^/]*?\1)", regex)
             return cls(re.compile(regex), bool(parsed.include), folders_only)
         except (ValueError, re.error):
             return None
@@ -81,8 +86,11 @@ class Rules:
 
     def _with(self, folder: Path, files: list[Path]) -> "Rules":
         texts = [file.read_text("utf-8-sig", "surrogateescape") for file in files if file.is_file()]
-        patterns = [pattern for text in texts for line in text.split("\n") if (pattern := _Pattern.parse(line))]
-        return Rules((_Level(folder, patterns), *self.levels)) if patterns else self
+        if not texts:
+            return self
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # re's, about a class such as [[a]
+            patterns = [pattern for text in texts for line in text.split("\n") if (pattern := _Pattern.parse(line))]
+            return Rules((_Level(folder, patterns), *self.levels)) if patterns else self
 
 
 def _git_folder(top: Path) -> Path:

@@ -19,6 +19,7 @@ from trainyard.client import yaml_text
 from trainyard.client.errors import TrainyardError
 
 MAX_BYTES = 2 * 2**20
+JSON_START = re.compile(r"\s*(?=[{\[])")
 SERVERS_METADATA = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "generateName")
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -60,18 +61,17 @@ def _decode(data: bytes) -> str:
 def _json_documents(text: str) -> list[Any] | None:
     """YAML cannot read all JSON: not its tabs, its surrogate pairs or one object after another."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates, parse_constant=str)
-    documents, rest = [], text.strip()
-    while rest.startswith(("{", "[")):
+    documents, text, at = [], text.strip(), 0
+    while start := JSON_START.match(text, at):
         try:
-            document, end = decoder.raw_decode(rest)
+            document, at = decoder.raw_decode(text, start.end())
         except json.JSONDecodeError:
             return None
         except RecursionError:
             raise ValueError(yaml_text.TOO_DEEP) from None
-        _check_depth(document, 0)
+        _check_limits(document, 0)
         documents.append(document)
-        rest = rest[end:].lstrip()
-    return None if rest else documents
+    return documents if at == len(text) else None
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> Json:
@@ -83,11 +83,13 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> Json:
     return built
 
 
-def _check_depth(value: Any, depth: int) -> None:
+def _check_limits(value: Any, depth: int) -> None:
     if depth > yaml_text.MAX_DEPTH:
         raise ValueError(yaml_text.TOO_DEEP)
+    if isinstance(value, int | float) and not yaml_text.is_finite(value):
+        raise ValueError("it holds a number that is too large: put it in quotes if it is text")
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _check_depth(item, depth + 1)
+        _check_limits(item, depth + 1)
 
 
 def _objects(documents: list[Any]) -> Iterator[Json]:

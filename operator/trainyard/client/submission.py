@@ -21,6 +21,7 @@ from trainyard.client.folder import MAX_BYTES, Contents, in_units, survey
 CONFIG_MAP_BYTES = 1_000_000
 ARCHIVE_KEY = "code.tar.gz"
 CONFLICT = 409
+REQUIREMENTS_UNUSED = "requirements.txt is not installed unless you add -r requirements.txt"
 Say = Callable[[str], None]
 
 
@@ -77,7 +78,7 @@ def _add_code(submission: Submission, contents: Contents, store: str | None, fil
     if secrets := contents.likely_secrets:
         say(f"Warning: packed what may hold secrets: {_some(secrets)}. Name it in .trainyardignore to leave it out")
     if "requirements.txt" in contents.files and not spec.get("pip"):
-        say("requirements.txt is not installed unless you add -r requirements.txt")
+        say(REQUIREMENTS_UNUSED)
 
 
 def _check_needed(spec: Json, contents: Contents) -> None:

@@ -1,7 +1,7 @@
 """YAML as kubectl reads it: JSON's types only, and 1e-3 a number."""
 
-import math
 import re
+import sys
 from typing import Any
 
 import yaml
@@ -18,7 +18,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
-        if self.depth > MAX_DEPTH:
+        if self.depth > MAX_DEPTH + 1:  # the document itself is at the depth 0
             raise ValueError(f"line {self.line + 1}: {TOO_DEEP}")
         node = super().compose_node(parent, index)
         self.depth -= 1
@@ -36,7 +36,8 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar(f"{TAG}str", text, style)
 
 
-_EXPONENT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+$")
+_SCALARS = yaml.constructor.SafeConstructor()
+_EXPONENT = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)[eE][-+]?[0-9]+$")
 _Loader.add_implicit_resolver(f"{TAG}float", _EXPONENT, list("-+.0123456789"))
 _Dumper.add_representer(str, _Dumper.represent_text)
 
@@ -48,8 +49,7 @@ def dump(documents: list[Any]) -> str:
 def load(text: str) -> list[Any]:
     """Raises ValueError with the line and the problem."""
     try:
-        builder = _Builder()
-        return [builder.build(node, 0) for node in yaml.compose_all(text, _Loader)]
+        return [_build(node) for node in compose(text)]
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         advice = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
@@ -58,58 +58,75 @@ def load(text: str) -> list[Any]:
         raise ValueError(f"it is not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-class _Builder:
-    """Expands aliases into copies, within a budget."""
-
-    def __init__(self) -> None:
-        self._values = self._characters = 0
-        self._scalars = yaml.constructor.SafeConstructor()
-
-    def build(self, node: yaml.Node, depth: int) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
-            raise _at(node, f"with its aliases expanded, it has more than {MAX_VALUES:,} values or 16 MiB")
+def compose(text: str) -> list[yaml.Node]:
+    """Each document's nodes. Raises YAMLError, or ValueError past a limit, so text that passes is safe to expand."""
+    try:
+        documents = list(yaml.compose_all(text, _Loader))
+    except OverflowError:
+        raise yaml.YAMLError("an escape names no character") from None
+    values = characters = 0
+    pending = [(node, 0) for node in documents]
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            pending += [(item, depth + 1) for item in node.value]
+        else:
+            pending += [(part, depth + 1) for pair in node.value for part in pair]
+            values -= len(node.value)  # a key is no value
+        values += 1
         if depth > MAX_DEPTH:
             raise _at(node, TOO_DEEP)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.build(item, depth + 1) for item in node.value]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, depth + 1)
-        self._characters += len(node.value)
-        return self._scalar(node)
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise _at(node, f"with its aliases expanded, it has more than {MAX_VALUES:,} values or 16 MiB")
+    return documents
 
-    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise _at(key, "a key must be text (is this a template that was not filled in?)")
-            built = self.build(value, depth)
-            self._characters += len(key.value)
-            if key.tag == f"{TAG}merge":
-                for source in built if isinstance(built, list) else [built]:
-                    if not isinstance(source, dict):
-                        raise _at(key, "<< takes a mapping")
-                    merged = source | merged
-            elif key.value in own:
-                raise _at(key, f"the key {key.value} is given twice: keep one")
-            else:
-                own[key.value] = built
-        return merged | own
 
-    def _scalar(self, node: Any) -> Any:
-        kind = node.tag.removeprefix(TAG)
-        if kind in ("str", "timestamp", "value", "merge") or (kind in ("int", "float") and ":" in node.value):
-            return node.value
-        if kind not in ("null", "bool", "int", "float"):
-            raise _at(node, f"the tag {node.tag} has no meaning in a manifest")
-        try:
-            value = getattr(self._scalars, f"construct_yaml_{kind}")(node)
-        except (ValueError, LookupError):
-            raise _at(node, f"{node.value[:40]} is not a valid {kind}") from None
-        if isinstance(value, float) and not math.isfinite(value):
-            raise _at(node, f"{node.value[:40]} is not a finite number: put it in quotes if it is text")
-        return value
+def is_finite(number: float) -> bool:
+    """As a double, which is what a large whole number becomes for kubectl."""
+    return abs(number) <= sys.float_info.max
+
+
+def _build(node: yaml.Node) -> Any:
+    """Aliases become copies."""
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(item) for item in node.value]
+    return _mapping(node) if isinstance(node, yaml.MappingNode) else _scalar(node)
+
+
+def _mapping(node: yaml.Node) -> dict[str, Any]:
+    merged: list[Any] = []
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _at(key, "a key must be text (is this a template that was not filled in?)")
+        built = _build(value)
+        if key.tag == f"{TAG}merge":
+            sources = built if isinstance(built, list) else [built]
+            if not all(isinstance(source, dict) for source in sources):
+                raise _at(key, "<< takes a mapping")
+            merged += sources
+        elif key.value in own:
+            raise _at(key, f"the key {key.value} is given twice: keep one")
+        else:
+            own[key.value] = built
+    return {key: value for source in (*reversed(merged), own) for key, value in source.items()}
+
+
+def _scalar(node: Any) -> Any:
+    kind = node.tag.removeprefix(TAG)
+    if kind in ("str", "timestamp", "value", "merge") or (kind in ("int", "float") and ":" in node.value):
+        return node.value
+    if kind not in ("null", "bool", "int", "float"):
+        raise _at(node, f"the tag {node.tag} has no meaning in a manifest")
+    try:
+        value = getattr(_SCALARS, f"construct_yaml_{kind}")(node)
+    except (ValueError, LookupError):
+        raise _at(node, f"{node.value[:40]} is not a valid {kind}") from None
+    if kind in ("int", "float") and not is_finite(value):
+        raise _at(node, f"{node.value[:40]} is not a finite number: put it in quotes if it is text")
+    return value
 
 
 def _at(node: yaml.Node, problem: str) -> ValueError:

@@ -11,11 +11,12 @@ from pathlib import Path
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.status import Phase, Status
+from trainyard.client import admission
 from trainyard.controller.members import member_names
 from trainyard.controller.orders import order_for
 from trainyard.controller.reconcile import reconcile
 from trainyard.controller.snapshot import Plan, Snapshot
-from trainyard.local import admission, fitting, gpus, interruption, invocation
+from trainyard.local import fitting, gpus, interruption, invocation
 from trainyard.local.channel import Channel
 from trainyard.local.container import Container
 from trainyard.local.kubelet import Kubelet, LocalPod

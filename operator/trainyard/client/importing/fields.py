@@ -7,6 +7,8 @@ from typing import Any, Self, TypeVar
 from trainyard.api.model import Json
 
 T = TypeVar("T")
+MAX_ENTRIES = 1000
+"""Of a list of mappings, such as volumes, whose entries are compared with each other."""
 NO_COUNTERPART = "a TrainingJob has no such field"
 _WORDS = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
 
@@ -46,6 +48,8 @@ class Field:
         return {key: self[key] for key in self.peek(dict) or {}}
 
     def items(self) -> list["Field"]:
+        if self._holds_mappings() and len(self.value) > MAX_ENTRIES:
+            raise ValueError(f"{self.path} has more than {MAX_ENTRIES:,} entries")
         values = enumerate(self.peek(list) or [])
         return [self._children.setdefault(index, Field(value, f"{self.path}[{index}]")) for index, value in values]
 

@@ -5,16 +5,14 @@ import re
 import yaml
 
 from trainyard.api.model import Json
+from trainyard.client import yaml_text
 from trainyard.client.importing.fields import Field
 from trainyard.client.importing.programs import escaped
 
 
 def applied(spec: Json, text: Field) -> Json:
     """`spec` with the packages and the variables, which win over the container's as they do in Ray."""
-    try:
-        environment = text.parsed_as(yaml.safe_load(text.peek(str) or ""))
-    except (yaml.YAMLError, AttributeError, LookupError, TypeError):  # PyYAML raises the others on a misused tag
-        raise ValueError(f"{text.path} is not valid YAML") from None
+    environment = text.parsed_as(_parsed(text))
     environment["working_dir"].drop("give the code in code.files, code.configMap or code.uri (an archive on S3)")
     environment["py_modules"].drop("put them in code, or install them with pip")
     environment["conda"].drop("list the packages in pip, or build them into the image")
@@ -22,6 +20,18 @@ def applied(spec: Json, text: Field) -> Json:
     kept = [variable for variable in spec.get("env", []) if variable["name"] not in variables]
     env = kept + [{"name": name, "value": value} for name, value in variables.items()]
     return spec | {"env": env, "pip": _requirements(environment["pip"]) + _requirements(environment["uv"])}
+
+
+def _parsed(field: Field) -> object:
+    """As Ray reads it, where 1e-3 is text."""
+    text = field.peek(str) or ""
+    try:
+        yaml_text.compose(text)
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError):  # PyYAML raises the others on a misused tag
+        raise ValueError(f"{field.path} is not valid YAML") from None
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{field.path}: {error}") from None
 
 
 def _variables(variables: Field) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What the API server would check of a manifest."""
+"""What the API server would check of a manifest, for a dry run or a local one."""
 
 import re
 import time
@@ -34,7 +34,7 @@ def admit(manifest: Json) -> Job:
         raise ValueError("metadata: must be a mapping, such as {name: mnist}")
     name = str(metadata.get("name") or metadata.get("generateName") or "").removesuffix("-")
     if len(name) > names.MAX_JOB_NAME or not re.fullmatch("[a-z][a-z0-9-]*", name):
-        raise ValueError(f"metadata.name is {name!r}, but {next(iter(NAME_RULE.values()))}")
+        raise ValueError(f"metadata.name is {name!r:.80}, but {next(iter(NAME_RULE.values()))}")
     spec = _parsed(manifest.get("spec"))
     for path, model, start in _broken_rules(spec):
         raise _refusal(path, model, start)
