@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
@@ -45,6 +45,22 @@ def test_the_log_completes_only_the_traceback_that_the_status_ends():
     assert whole_traceback(failure.but(message="Other"), log) == "Other"
 
 
+@pytest.mark.parametrize(("count", "cut"), [(100, False), (101, True)])
+def test_a_long_traceback_loses_its_middle(count, cut):
+    lines = ["Traceback (most recent call last):", *["  frame"] * (count - 2), "KeyError: 1"]
+    log = [LogLine(line.encode(), "pod", 0, 0) for line in lines]
+    shown = whole_traceback(Failure(reason="Exception", message=lines[-1], pod="pod"), log).splitlines()
+    assert shown == ([*lines[:50], "...", *lines[-50:]] if cut else lines)
+
+
+@pytest.mark.parametrize(("count", "cut"), [(30, False), (31, True)])
+def test_a_long_timeline_loses_its_start(count, cut):
+    story = Explanation(job(), [Event(1, "Later", "", False)] * (count - 1), "", 0)
+    text = "\n".join(line for line, _ in story.lines())
+    assert ("1 earlier entries" in text, "Created" in text) == (cut, not cut)
+    assert len(story.to_json()["timeline"]) == count
+
+
 def test_a_story_outlives_its_events():
     failure = Failure(reason="OutOfMemory", message="Killed", rank=3, time="2030-01-01T00:00:00Z")
     failed = job(phase=Phase.FAILED, reason="OutOfMemory", last_failure=failure)
@@ -69,7 +85,6 @@ def test_the_dashboard_fits_and_keeps_text_as_text(width, height):
     assert "\x1b" not in text
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 50), st.floats())), st.integers(1, 90), st.integers(2, 8))
 def test_any_values_can_be_drawn(points, width, height):
     curve = Curve()

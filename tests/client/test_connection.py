@@ -7,10 +7,11 @@ import os
 import socket
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from trainyard.client import Client, Job, Spec, Status, TrainyardError, Unreachable, watching
+from trainyard.client import Client, Job, Spec, Status, TrainyardError, Unreachable, connection, watching
 from trainyard.client.connection import Connection
 from trainyard.client.feed import Stop
 from trainyard.client.logs import Logs
@@ -106,6 +107,20 @@ def test_a_watch_rides_out_an_outage_and_an_expiry(tmp_path, server, monkeypatch
     changes = watching.watch(Connection(kubeconfig(tmp_path, server.server_port)), "/things", Stop())
     assert list(itertools.islice(changes, 4)) == [(a1, False), (a2, False), (a2, True), (b3, False)]
     assert "resourceVersion=2" in server.asked[2][0]
+
+
+def test_a_watch_gives_up_after_ten_minutes(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(watching, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: [1, 601, 602][len(server.asked) - 1]))
+    server.answers = [(503, "first"), (503, "at the limit"), (503, "past it")]
+    with pytest.raises(Unreachable, match="past it"):
+        next(watching.watch(Connection(kubeconfig(tmp_path, server.server_port)), "/things", Stop()))
+
+
+def test_a_server_that_never_answers(tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(Unreachable, match="timed out"):
+        Client(kubeconfig=kubeconfig(tmp_path, mute.getsockname()[1])).list()
 
 
 def test_a_misindented_kubeconfig_is_not_quoted(tmp_path):

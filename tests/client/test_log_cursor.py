@@ -11,7 +11,7 @@ def entry(seconds, serial, text):
     return f"{timestamp(seconds)[:-1]}.{serial:09}Z ".encode() + text + b"\n"
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.lists(st.tuples(st.integers(0, 1), TEXTS)), st.lists(st.integers(0, 300)), st.integers(1, 50))
 def test_broken_streams_repeat_and_lose_nothing(lines, breaks, chunk):
     """Neighbours may be out of order by up to a second."""

@@ -160,6 +160,17 @@ def test_each_difference_of_the_master_is_named():
     assert named(converted) == [f"{container}.args", f"{container}.resources"]
 
 
+@pytest.mark.parametrize(("length", "remarks"), [(50, []), (51, ["metadata.name"])])
+def test_a_long_name_is_cut(length, remarks):
+    converted = convert(train_job() | {"metadata": {"name": "a" * length}})
+    assert (converted.manifest["metadata"]["name"], named(converted)) == ("a" * 50, remarks)
+
+
+def test_a_list_may_have_a_thousand_entries():
+    env = [{"name": f"V{number}"} for number in range(1000)]
+    assert convert(pytorch_job(pod(env=env))).manifest["spec"]["env"] == env
+
+
 def test_a_job_read_back_from_a_cluster_gets_a_usable_name_and_no_history():
     about = {"name": "7b.Tuning", "creationTimestamp": datetime.date(2025, 1, 1), "labels": None}
     converted = convert(pytorch_job() | {"metadata": about, "status": {"conditions": [{"type": "Failed"}]}})

@@ -46,7 +46,7 @@ def test_a_killed_caller_leaves_nothing(tmp_path, scratch):
     with Caller(script(STUBBORN, nodes=2), tmp_path) as caller:
         caller.read_until("waiting for a signal", times=2)
         assert list(scratch.iterdir())
-        assert len(processes_with(str(scratch)), "the processes to end", 20) > 8
+        assert len(processes_with(str(scratch))) > 8
         caller.process.kill()
     eventually(lambda: not processes_with(str(scratch)), "the processes to end", 20)
     assert not list(scratch.iterdir())
