@@ -23,10 +23,13 @@ def tool():
 
 @pytest.fixture(scope="session")
 def helm_template(tool):
-    def run(*values, release="trainyard", namespace="operators", chart=CHART, hooks=False):
-        command = [tool("helm"), "template", release, chart, f"--namespace={namespace}", "--kube-version=1.30.0"]
+    def run(
+        *values, release="trainyard", namespace="operators", chart=CHART, hooks=False, file="", kubernetes="1.30.0"
+    ):
+        """`file` is the text of a file of values."""
+        command = [tool("helm"), "template", release, chart, f"--namespace={namespace}", f"--kube-version={kubernetes}"]
         command += [*([] if hooks else ["--no-hooks"]), *(f"--set={value}" for value in values)]
-        return subprocess.run(command, capture_output=True, text=True)
+        return subprocess.run([*command, "--values=-"], input=file, capture_output=True, text=True)
 
     return run
 

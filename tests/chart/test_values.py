@@ -20,6 +20,12 @@ DIGEST = "sha256:" + "ab" * 32
         ("crds.enable=false", "enable"),
         ("jobs.rankRequest.cpu=1", "rankRequest"),
         ("jobs.rankRequests.memory=4GB", "memory"),
+        ("jobs.rankRequests.cpu=1.2.3", "cpu"),
+        ("jobs.rayHeadRequests.cpu=-1", "cpu"),
+        ("jobs.silenceSeconds=5", "silenceSeconds"),
+        ("jobs.silenceSeconds=null", "silenceSeconds"),
+        ("image.repository=null", "repository"),
+        ("image.pullPolicy=null", "pullPolicy"),
         ("image.pullPolicy=always", "pullPolicy"),
         ("s3.endpoint=minio:9000", "endpoint"),
         ("s3.endpoint=http://me:hush@minio", "endpoint"),
@@ -39,6 +45,15 @@ def test_a_typo_is_refused_by_name(helm_template, value, word):
     assert result.returncode != 0
     assert "schema" in result.stderr
     assert word in result.stderr
+
+
+def test_the_operator_takes_the_least_values_that_the_schema_does(render):
+    settings = settings_of(render("jobs.silenceSeconds=6", "channel.certificateSeconds=10"))
+    assert (settings.silence_seconds, settings.certificate_seconds) == (6, 10)
+
+
+def test_an_older_kubernetes_is_refused(helm_template):
+    assert "requires kubeVersion" in helm_template(kubernetes="1.29.9").stderr
 
 
 @pytest.mark.parametrize(("release", "name"), [("trainyard", "trainyard"), ("other", "other-trainyard")])
