@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.docs.manifests import as_job, of_kind
 from tests.e2e.cluster import ROOT, kubectl
 from tests.e2e.job import manifest
 
@@ -63,6 +64,14 @@ def test_a_name_that_cannot_be_a_host_name_is_refused(name):
 def test_every_example_is_accepted(namespace):
     accepted = kubectl("create", "--dry-run=server", "-n", namespace, "-f", ROOT / "examples")
     assert accepted.count("trainingjob") == len(list((ROOT / "examples").glob("*.yaml")))
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize("block", of_kind("job", "fields"), ids=str)
+def test_every_job_in_the_docs_is_accepted(block):
+    job = as_job(block)
+    done = dry_run(job | {"metadata": job["metadata"] | {"name": "from-the-docs"}})  # the demo's job may exist
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
