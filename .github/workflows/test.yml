@@ -30,6 +30,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - name: Let the tests of Ray make their network namespaces
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: make demo
       - name: Install KubeRay
