@@ -6,7 +6,8 @@ import uuid
 import pytest
 
 from tests.network import closed_network
-from tests.submitter.endpoint import ray_endpoint, wait_until
+from tests.submitter.endpoint import ray_endpoint
+from tests.waiting import eventually
 from trainyard_agent import diagnosis, notes
 from trainyard_agent.progress import Progress
 from trainyard_agent.redaction import Redactor
@@ -29,7 +30,7 @@ class Submitter:
         return notes.read(str(self.folder / f"{self.process.pid}.note")) or {}
 
     def wait_for(self, condition):
-        wait_until(lambda: condition() or self.process.poll() is not None, "the submitter")
+        eventually(lambda: condition() or self.process.poll() is not None, "the submitter", 120)
         assert condition(), self.log
 
     def wait_for_line(self, line):

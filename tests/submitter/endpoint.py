@@ -11,13 +11,13 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 import venv
 from pathlib import Path
 
 import pytest
 
 from tests.network import quiet_ray
+from tests.waiting import eventually
 
 RAY_PORTS = ("port", "dashboard-port", "dashboard-agent-listen-port", "ray-client-server-port")
 FREE_PORTS = """
@@ -76,14 +76,6 @@ http {{
 """
 
 
-def wait_until(condition, what, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
-
-
 class Endpoint:
     """`address` takes `username` and `password`, and `address`/bearer takes `token`. `ca` is PEM text."""
 
@@ -120,7 +112,7 @@ class Endpoint:
         pid.unlink(missing_ok=True)
         words = [_nginx(), "-e", self.folder / "nginx.log", "-c", config]
         self._proxy = subprocess.Popen([*self.prefix, "setpriv", "--pdeathsig=KILL", *words])
-        wait_until(lambda: pid.exists() or self._proxy.poll() is not None, "nginx")
+        eventually(lambda: pid.exists() or self._proxy.poll() is not None, "nginx")
         assert self._proxy.poll() is None, (self.folder / "nginx.log").read_text()
 
     def stop_proxy(self):
@@ -148,9 +140,9 @@ class Endpoint:
                 cwd=self.folder,
             )
         try:
-            wait_until(lambda: head.poll() is not None or "Ray runtime started" in log.read_text(), "Ray")
+            eventually(lambda: head.poll() is not None or "Ray runtime started" in log.read_text(), "Ray", 120)
             assert head.poll() is None, log.read_text()
-            wait_until(self._answers, "Ray's Jobs API")
+            eventually(self._answers, "Ray's Jobs API", 120)
             yield
         finally:
             head.stdin.close()

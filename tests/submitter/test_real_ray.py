@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from tests.submitter.endpoint import wait_until
+from tests.waiting import eventually
 from trainyard_agent import log_notes
 
 AWKWARD = ["two words", "it's", '"quoted"', "$HOME", "${HOME}", "${UNSET}", "`id`", "a\nb", "", "*", "--", "é;&"]
@@ -221,7 +221,7 @@ def test_the_log_moves_with_or_without_a_websocket(job, path, upgraded):
     submitter.ends_with(0)
     assert own_lines(submitter) == ["before 1", "before 2", "done"]
     assert submitter.note["warnings"] == {}
-    wait_until(lambda: f"{job.uid}-1/logs/tail" in job.endpoint.requests(), "the access log")
+    eventually(lambda: f"{job.uid}-1/logs/tail" in job.endpoint.requests(), "the access log")
     assert (f'{job.uid}-1/logs/tail HTTP/1.1" 101' in job.endpoint.requests()) == upgraded
 
 
