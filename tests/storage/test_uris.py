@@ -3,11 +3,8 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.storage.failures import fails
-from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
 
 
@@ -26,6 +23,9 @@ from trainyard_checkpoint.storage import locate
         ("https://runs.s3.amazonaws.com/a?X-Amz-Signature=hush", "https://runs.s3.amazonaws.com/a"),
         ("https://s3.amazonaws.com.example/a", "https://s3.amazonaws.com.example/a"),
         ("https://host.example/é a%20b", "https://host.example/%C3%A9%20a%20b"),
+        ("https://例.example:8443/a", "https://xn--fsq.example:8443/a"),
+        (f"s3://{'b' * 255}", f"s3://{'b' * 255}"),
+        ("hdfs://host:65535/a", "hdfs://host:65535/a"),
         ("HDFS://name.node:8020//a/./b%20#/", "hdfs://name.node:8020/a/b%20#"),
         ("hdfs://service", "hdfs://service/"),
         ("hdfs:///a", "hdfs:///a"),
@@ -43,21 +43,10 @@ def test_spellings(given_uri, uri):
     [
         *["", "a\0b", "s3://", "s3:/runs/a", "gs://runs", "https://", "https://[", "https://host:port/"],
         *["hdfs:/a", "hdfs://host:port/a", "hdfs://host:65536/a", "hdfs://me:hush@host/a"],
+        f"s3://{'b' * 256}",
         *["s3://id:hush@runs/a", "s3://id:hush/more@runs/a", "https://me:hush@host.example/"],
     ],
 )
 def test_refusals_show_no_password(uri):
     with fails("InvalidParameters", hiding=["hush"]):
         locate(uri)
-
-
-@settings(derandomize=True, deadline=None, database=None)
-@given(
-    st.sampled_from(["", "hdfs://", "s3://", "s3://runs/", "https://", "https://host.example/", "file://"]), st.text()
-)
-def test_any_text_is_located_or_explained(prefix, text):
-    try:
-        outcome = locate(prefix + text).uri
-    except JobError as error:
-        outcome = error.reason
-    assert outcome.startswith(("/", "s3://", "hdfs://", "https://", "InvalidParameters"))

@@ -26,6 +26,7 @@ def test_flags_override_the_json(name):
         (["--data", "a", "--learning-rate", "nan"], "learningRate"),
         (["--parameters", '{"data": "a", "epoch": "hush"}'], "epoch: Extra"),
         (["--parameters", "{"], "not JSON"),
+        (["--parameters", "[" * 100_000], "not JSON"),
         (["--parameters", "[]"], "JSON object"),
     ],
 )

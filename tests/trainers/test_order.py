@@ -1,11 +1,10 @@
 """The order of the data."""
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from trainyard_trainers.order import Plan, Position, share, shuffled
 
-quick = settings(derandomize=True, deadline=None, database=None)
 counts = st.integers(1, 30)
 
 
@@ -14,7 +13,6 @@ def visits(batches, size):
     return [(b.epoch, row) for b in batches for rank in range(size) for row in places[share(b.rows, rank, size)]]
 
 
-@quick
 @given(counts, st.integers(1, 3), st.tuples(counts, counts), st.tuples(counts, counts), st.integers(0, 20))
 def test_going_on_with_another_batch_and_size_loses_and_repeats_no_row(rows, epochs, batch_sizes, sizes, cut):
     before = list(Plan(rows, batch_sizes[0], epochs).batches(Position()))[:cut]
@@ -25,7 +23,6 @@ def test_going_on_with_another_batch_and_size_loses_and_repeats_no_row(rows, epo
     assert sum(batch.ends_epoch for batch in before + after) == epochs
 
 
-@quick
 @given(counts, counts, st.integers(1, 3), counts)
 def test_max_steps_cuts_the_run_and_its_schedule(rows, batch_size, epochs, max_steps):
     plan = Plan(rows, batch_size, epochs, max_steps)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from trainyard_agent import JobError
+from trainyard_checkpoint.storage.errors import NOT_FOUND
 
 DAMAGED = "CheckpointDamaged"
 INVALID_STATE = "CheckpointStateInvalid"
@@ -19,6 +23,24 @@ TOO_NEW = "CheckpointTooNew"
 
 def damaged(file: object, problem: str) -> JobError:
     return JobError(DAMAGED, f"{file}: {problem}")
+
+
+@contextlib.contextmanager
+def required(file: object) -> Iterator[None]:
+    """For a block that reads a file of a committed checkpoint."""
+    try:
+        yield
+    except JobError as error:
+        raise (damaged(file, "it is missing") if error.reason == NOT_FOUND else error) from None
+
+
+@contextlib.contextmanager
+def parsing(file: object, problem: str) -> Iterator[None]:
+    """For a block that can fail only because of what was stored: one that uses no device and allocates no tensor."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError):
+        raise damaged(file, problem) from None
 
 
 def taken(folder: object, by: str) -> JobError:

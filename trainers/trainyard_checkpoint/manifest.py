@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
+import re
 from typing import Any, NamedTuple
 
-from trainyard_agent import JobError
 from trainyard_checkpoint import documents, errors
+from trainyard_checkpoint.documents import Check, dict_of, is_count, is_text, list_of
 from trainyard_checkpoint.storage import Location
-from trainyard_checkpoint.storage.errors import NOT_FOUND
 
 MANIFEST = "manifest.json"
+MAX_SHAPE_BITS = 58
+"""With more elements than two to this power, a tensor's length in bytes could overflow in torch."""
 
 
 class Piece(NamedTuple):
@@ -41,12 +44,32 @@ class Manifest(NamedTuple):
     @classmethod
     def read(cls, folder: Location) -> Manifest:
         file = folder / MANIFEST
-        try:
-            content = documents.unseal(file.read(), file)
-        except JobError as error:
-            raise (errors.damaged(file, "it is missing") if error.reason == NOT_FOUND else error) from None
-        content["pieces"] = [Piece(*piece) for piece in content["pieces"]]
-        return cls(*(content[name] for name in cls._fields))
+        with errors.required(file):
+            content = documents.unseal(file.read(), file, FIELDS)
+        return cls(**{**content, "pieces": [Piece(*piece) for piece in content["pieces"]]})
+
+
+def _is_shape(sizes: Any) -> bool:
+    return bool(list_of(is_count)(sizes)) and sum(math.log2(size or 1) for size in sizes) <= MAX_SHAPE_BITS
+
+
+def _is_piece(fields: Any) -> bool:
+    path, offsets, sizes, rank, start, crc32 = fields
+    numbers = [*offsets, rank, start, crc32]
+    return is_text(path) and _is_shape(sizes) and len(offsets) == len(sizes) and all(map(is_count, numbers))
+
+
+FIELDS: dict[str, Check] = {
+    "step": is_count,
+    "ranks": is_count,
+    "job": is_text,
+    "uid": is_text,
+    "outline": dict_of(is_text),
+    "fingerprint": lambda fingerprint: isinstance(fingerprint, dict),
+    "tree": lambda tree: isinstance(tree, dict),  # the rest shows when it is decoded
+    "tensors": dict_of(lambda facts: re.fullmatch(r"\w{1,40}", facts["dtype"]) and _is_shape(facts["shape"])),
+    "pieces": list_of(_is_piece),
+}
 
 
 def rank_file(folder: Location, rank: int) -> Location:

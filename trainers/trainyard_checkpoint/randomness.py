@@ -9,7 +9,7 @@ import sys
 
 import torch
 
-from trainyard_checkpoint import shards, tree
+from trainyard_checkpoint import errors, shards, tree
 
 
 def path_of(rank: int) -> str:
@@ -26,14 +26,15 @@ def capture() -> torch.Tensor:
     return _tensor(json.dumps(tree.encode(states, "", {})).encode())
 
 
-def restore(saved: torch.Tensor) -> None:
-    states = tree.decode(json.loads(_bytes(saved)), {})
-    random.setstate(states["python"])
-    torch.set_rng_state(_tensor(states["torch"]))
+def restore(saved: torch.Tensor, folder: object) -> None:
+    with errors.parsing(folder, "its random state is malformed"):
+        states = tree.decode(json.loads(_bytes(saved)), {})
+        random.setstate(states["python"])
+        torch.set_rng_state(_tensor(states["torch"]))
+        if "numpy" in states:
+            importlib.import_module("numpy.random").set_state(states["numpy"])
     if "cuda" in states and torch.cuda.is_available():
         torch.cuda.set_rng_state(_tensor(states["cuda"]))
-    if "numpy" in states:
-        importlib.import_module("numpy.random").set_state(states["numpy"])
 
 
 def _bytes(tensor: torch.Tensor) -> bytes:
@@ -41,4 +42,4 @@ def _bytes(tensor: torch.Tensor) -> bytes:
 
 
 def _tensor(data: bytes) -> torch.Tensor:
-    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+    return torch.frombuffer(bytearray(memoryview(data)), dtype=torch.uint8)  # bytearray takes a number as a length

@@ -6,7 +6,7 @@ import contextlib
 import datetime
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -15,9 +15,14 @@ from trainyard_agent import JobError
 
 PATIENCE = datetime.timedelta(hours=6)  # for the slowest rank's upload; a rank that dies is noticed at once
 
+T = TypeVar("T")
+
 
 class Ranks:
-    """All ranks make one, and call its methods in the same order from one thread at a time."""
+    """All ranks make one, and call its methods in the same order from one thread at a time.
+
+    A pod that is replaced after an upgrade gets a newer copy of this package, so what ranks exchange must not change.
+    """
 
     def __init__(self) -> None:
         joined = dist.is_available() and dist.is_initialized()
@@ -46,6 +51,12 @@ class Ranks:
         if failures := [found["error"] for found in outcomes if "error" in found]:
             raise JobError(*failures[0])
         return [found["result"] for found in outcomes]
+
+    def own(self, work: Callable[[], T]) -> T:
+        """As `each`, but every rank keeps its result to itself."""
+        results: list[T] = []
+        self.each(lambda: results.append(work()))
+        return results[0]
 
     def leader(self, work: Callable[[], Any]) -> Any:
         """Do the work on rank 0, and give all ranks its result or its JobError."""

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from trainyard_agent import JobError, report, report_resumed
-from trainyard_checkpoint import errors, loading, randomness, shards
+from trainyard_checkpoint import errors, randomness, shards
 from trainyard_checkpoint.fencing import Head
+from trainyard_checkpoint.loading import Reader
 from trainyard_checkpoint.manifest import Manifest
 from trainyard_checkpoint.matching import Expectation
 from trainyard_checkpoint.ranks import Ranks
@@ -91,36 +92,38 @@ class Restoration:
             look()
 
     def _load(self, folder: Location) -> Manifest:
-        manifests: list[Manifest] = []
-        tensors: dict[str, torch.Tensor] = {}
+        manifest, tensors = self._ranks.own(lambda: self._read(folder))
+        self._ranks.each(lambda: self._apply(manifest, tensors, folder))
+        return manifest
 
-        def read() -> None:
-            manifests.append(Manifest.read(folder))
-            self._expected.check(manifests[0], folder)
-            tensors.update(self._targets(manifests[0], folder))
-            loading.fill(tensors, manifests[0], folder)
+    def _read(self, folder: Location) -> tuple[Manifest, dict[str, torch.Tensor]]:
+        manifest = Manifest.read(folder)
+        self._expected.check(manifest, folder)
+        reader = Reader(manifest, folder)
+        tensors = self._targets(manifest, reader, folder)
+        reader.fill(tensors)
+        return manifest, tensors
 
-        self._ranks.each(read)
-        self._ranks.each(lambda: self._state.load(manifests[0].tree, tensors))
+    def _apply(self, manifest: Manifest, tensors: dict[str, torch.Tensor], folder: Location) -> None:
+        self._state.load(manifest.tree, tensors, folder)
         if (generators := tensors.get(randomness.path_of(self._ranks.rank))) is not None:
-            randomness.restore(generators)
-        return manifests[0]
+            randomness.restore(generators, folder)
 
-    def _targets(self, manifest: Manifest, folder: Location) -> dict[str, torch.Tensor]:
+    def _targets(self, manifest: Manifest, reader: Reader, folder: Location) -> dict[str, torch.Tensor]:
         """Sharded tensors are filled where they are. The others are read whole, for load_state_dict."""
         own_generators = randomness.path_of(self._ranks.rank) if manifest.ranks == self._ranks.size else None
         targets = {}
         for path, facts in manifest.tensors.items():
-            shape, dtype, parameter = facts["shape"], loading.dtype_of(facts), self._state.parameter_of(path)
+            shape, parameter = facts["shape"], self._state.parameter_of(path)
             if path in self._sharded:
                 targets[path] = self._sharded[path]
                 if list(targets[path].size()) != shape:
                     found = f"{path} is {shape} there and {list(targets[path].size())} here"
                     raise JobError(errors.MISMATCH, f"{folder}: {found}. Use another checkpoint.uri")
             elif parameter is not None and shards.is_sharded(parameter) and list(parameter.size()) == shape:
-                targets[path] = torch.empty_like(parameter, dtype=dtype)
+                targets[path] = torch.empty_like(parameter, dtype=reader.dtype(path))
             elif path == own_generators or not (path.startswith("/") or path in self._sharded_anywhere):
-                targets[path] = torch.empty(shape, dtype=dtype, device="cpu")
+                targets[path] = reader.empty(path)
         return targets
 
     def _announce(self, manifest: Manifest, folder: Location, problems: list[str]) -> None:

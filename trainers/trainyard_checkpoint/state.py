@@ -57,21 +57,22 @@ class State:
         """The parameter that an optimizer keeps this tensor for, which says how the tensor is to be sharded."""
         name, section, index, *_ = [*path.split("/"), "", ""]
         part = self._parts.get(name)
-        if not (isinstance(part, torch.optim.Optimizer) and section == "state" and index.isdigit()):
+        if not (isinstance(part, torch.optim.Optimizer) and section == "state" and index.isdecimal()):
             return None
         parameters = [parameter for group in part.param_groups for parameter in group["params"]]
         return parameters[int(index)] if int(index) < len(parameters) else None
 
-    def load(self, saved: Any, tensors: Mapping[str, torch.Tensor]) -> None:
-        for name, node in saved["dict"]:
-            part, value = self._parts[name], tree.decode(node, tensors)
-            if isinstance(part, dict):
-                part.update(value)
-                continue
+    def load(self, saved: Any, tensors: Mapping[str, torch.Tensor], folder: object) -> None:
+        with errors.parsing(folder, "its state tree is malformed"):
+            values = {name: tree.decode(node, tensors) for name, node in saved["dict"]}
+        if values.keys() != self._parts.keys():
+            raise errors.damaged(folder, "its state tree has other parts than its outline")
+        for name, value in values.items():
+            part = self._parts[name]
             try:
-                part.load_state_dict(value)
-            except (KeyError, ValueError, RuntimeError) as error:
-                message = f"{name} does not accept what the checkpoint holds for it ({error})"
+                (part.update if isinstance(part, dict) else part.load_state_dict)(value)
+            except (LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+                message = f"{name} does not accept what {folder} holds for it ({str(error)[:500]})"
                 raise JobError(errors.MISMATCH, f"{message}. Use another checkpoint.uri") from error
 
 

@@ -15,13 +15,17 @@ from trainyard_agent import JobError
 from trainyard_checkpoint import errors
 
 SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
+MAX_DEPTH = 100
 ELSEWHERE = object()
 """Stands for a tensor that only other ranks hold."""
 
 
-def encode(value: Any, path: str, tensors: dict[str, torch.Tensor]) -> Any:
+def encode(value: Any, path: str, tensors: dict[str, torch.Tensor], depth: int = 0) -> Any:
     """The value as JSON. Its tensors are added to `tensors`, under their paths."""
-    if type(value).__module__ == "numpy" and getattr(getattr(value, "dtype", None), "kind", "O") in "biufcU":
+    if depth > MAX_DEPTH:
+        message = f"{path[:200]} is nested more than {MAX_DEPTH} deep. Check that the state does not contain itself"
+        raise JobError(errors.INVALID_STATE, message)
+    if _is_array(value):
         data = encode(value.tobytes(), path, tensors)
         return {"numpy": data, "dtype": value.dtype.str, "shape": list(value.shape)}
     if value is None or isinstance(value, (bool, int, float, str)):
@@ -32,15 +36,24 @@ def encode(value: Any, path: str, tensors: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(value).decode()}
     if isinstance(value, Mapping):
-        pairs = [[encode(key, path, tensors), encode(item, f"{path}/{key}", tensors)] for key, item in value.items()]
+        pairs = [
+            [encode(key, path, tensors, depth + 1), encode(item, f"{path}/{key}", tensors, depth + 1)]
+            for key, item in value.items()
+        ]
         versions = {"versions": encode(value._metadata, path, tensors)} if hasattr(value, "_metadata") else {}
         return {"counter": pairs} if isinstance(value, Counter) else {"dict": pairs, **versions}
     for name, kind in SEQUENCES.items():
         if isinstance(value, kind):
-            return {name: [encode(item, f"{path}/{index}", tensors) for index, item in enumerate(value)]}
+            return {name: [encode(item, f"{path}/{index}", tensors, depth + 1) for index, item in enumerate(value)]}
     problem = "is the path of two values" if path in tensors else f"is a {type(value).__name__}, which cannot be saved"
     advice = "Have state_dict() return tensors, arrays, numbers, texts and bytes, in dicts and lists"
     raise JobError(errors.INVALID_STATE, f"{path} {problem}. {advice}")
+
+
+def _is_array(value: Any) -> bool:
+    """NumPy's, and its scalars. An empty text is left to be a str, since NumPy cannot read it back from bytes."""
+    dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
+    return getattr(dtype, "kind", "O") in "biufcU" and value.itemsize > 0
 
 
 def decode(node: Any, tensors: Mapping[str, torch.Tensor], depth: int = 0) -> Any:

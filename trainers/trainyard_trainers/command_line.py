@@ -60,7 +60,7 @@ def _items(text: str) -> list[str]:
 def _object(text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise JobError(INVALID_PARAMETERS, f"--parameters is not JSON: {error}") from None
     if not isinstance(value, dict):
         raise JobError(INVALID_PARAMETERS, '--parameters must be a JSON object, such as {"epochs": 3}')

@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import os
+import re
 import uuid
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from trainyard_agent import JobError
 from trainyard_checkpoint import documents, errors
+from trainyard_checkpoint.documents import Check, is_count, is_text, list_of
 
 HEAD = "head.json"
 REMEMBERED_JOBS = 20
+FIELDS: dict[str, Check] = {
+    "number": is_count,
+    # The UID, the token and the checkpoints' names become parts of paths.
+    "owner": lambda owner: (
+        is_text(owner["job"])
+        and owner["uid"].isprintable()
+        and is_count(owner["attempt"])
+        and re.fullmatch(r"\w+", owner["token"])
+    ),
+    "checkpoints": list_of(re.compile(r"[\w-]+").fullmatch),
+    "displaced": list_of(is_text),
+}
 
 
 class Owner(NamedTuple):
@@ -54,13 +68,14 @@ class Head(NamedTuple):
     @classmethod
     def from_bytes(cls, data: bytes, file: object, remedy: object) -> Head:
         try:
-            found = documents.unseal(data, file)
+            found = documents.unseal(data, file, FIELDS)
         except JobError as error:
             if error.reason != errors.DAMAGED:
                 raise
             advice = f"Delete {remedy} while no job runs there, and it is rebuilt from the manifests"
             raise JobError(errors.DAMAGED, f"{error}. {advice}") from None
-        return cls(found["number"], Owner(**found["owner"]), tuple(found["checkpoints"]), tuple(found["displaced"]))
+        owner = Owner(*(found["owner"][name] for name in Owner._fields))
+        return cls(found["number"], owner, tuple(found["checkpoints"]), tuple(found["displaced"]))
 
 
 class Fence(ABC):

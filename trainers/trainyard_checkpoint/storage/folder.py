@@ -74,7 +74,7 @@ class LocalPath(Location):
     def _request(self, start: int, stop: int | None) -> Response:
         file = self.path.open("rb", buffering=0)
         status = os.fstat(file.fileno())
-        file.seek(start)
+        file.seek(min(start, status.st_size))  # a file system refuses a position beyond its largest file
         return Response(file, None, f"{status.st_size}-{status.st_mtime_ns}")
 
     @contextlib.contextmanager

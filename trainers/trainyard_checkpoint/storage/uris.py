@@ -38,7 +38,7 @@ def locate(uri: str | os.PathLike[str]) -> Location:
         return _local(text)
     scheme, rest = match[1].lower(), match[2]
     if "@" in rest.partition("/")[0]:
-        raise _invalid(f"a {scheme}:// location must not hold a user or a password. Put keys in a Secret")
+        raise _invalid(f"a {scheme[:20]}:// location must not hold a user or a password. Put keys in a Secret")
     if scheme in ("s3", "s3a"):
         return _s3(rest)
     if scheme == "hdfs":
@@ -47,7 +47,7 @@ def locate(uri: str | os.PathLike[str]) -> Location:
         return _web(scheme, text)
     if scheme == "file":
         return _local(unquote(re.sub(r"^localhost/", "/", rest), errors="replace").replace("\0", "%00"))
-    raise _invalid(f"{scheme}:// locations are not supported. {FORMS}")
+    raise _invalid(f"{scheme[:20]}:// locations are not supported. {FORMS}")
 
 
 def _local(path: str) -> LocalPath:
@@ -73,7 +73,7 @@ def _hdfs(text: str) -> HdfsPath:
 def _web(scheme: str, text: str) -> Location:
     try:
         url = urlsplit(text)
-        host, _ = (url.hostname or "").encode("idna").decode(), url.port
+        host, port = (url.hostname or "").encode("idna").decode(), url.port
     except ValueError:
         host = ""
     if not host or " " in host:
@@ -81,7 +81,8 @@ def _web(scheme: str, text: str) -> Location:
     # A presigned URL carries its own right to read, which the job's keys may lack.
     if (match := S3_HOST.fullmatch(host)) and "Signature=" not in url.query:
         return _s3(f"{match['bucket'] or ''}{unquote(url.path)}".lstrip("/"))
-    return WebAddress(f"{scheme}://{url.netloc}{quote(url.path, URL_PUNCTUATION)}", quote(url.query, URL_PUNCTUATION))
+    server = url.netloc if url.netloc.isascii() else f"{host}:{port}" if port else host  # a header must be ASCII
+    return WebAddress(f"{scheme}://{server}{quote(url.path, URL_PUNCTUATION)}", quote(url.query, URL_PUNCTUATION))
 
 
 def _invalid(message: str) -> JobError:
