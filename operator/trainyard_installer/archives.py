@@ -1,5 +1,6 @@
 """Unpacking a tar or zip archive so that nothing lands, or points, outside its folder."""
 
+import contextlib
 import lzma
 import os
 import shutil
@@ -17,7 +18,10 @@ from trainyard_agent import JobError
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 MAX_BYTES = 4 * 2**30
 MAX_ENTRIES = 100_000
-MAX_LINK = 4096
+MAX_PATH = 4096
+MAX_HEADER_BYTES = 2**20
+EXTENSIONS = (b"L", b"K", b"x", b"X", b"g")
+"""The types of tar header that describe other entries: GNU's long names and links, and PAX."""
 INVALID, TOO_LARGE = "CodeInvalid", "CodeTooLarge"
 ADVICE = "Keep data out of the code, or put the code in an image"
 DAMAGE = (
@@ -29,18 +33,30 @@ DAMAGE = (
     OSError,
     RuntimeError,
     LookupError,
+    OverflowError,
 )
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A folder if it has neither content nor link."""
+    """A folder if it has no content, link or original."""
 
     name: str
     size: int = 0
     executable: bool = False
     content: IO[bytes] | None = None
     link: str | None = None
+    original: str | None = None
+    """The earlier entry of which this is a hard link."""
+
+
+class _Header(tarfile.TarInfo):
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It would read a long name or a PAX header of any size into memory."""
+        if self.size < 0 or (self.type in EXTENSIONS and self.size > MAX_HEADER_BYTES):
+            raise ValueError(f"the header {self.name!r} claims {self.size:,} bytes")
+        member: tarfile.TarInfo = super()._proc_member(tar)  # type: ignore[misc]
+        return member
 
 
 def set_mode(path: Path, executable: bool = False) -> None:
@@ -60,29 +76,38 @@ def unpack(archive: IO[bytes], folder: Path, source: str) -> None:
             if not Path(os.path.realpath(folder / entry.name)).is_relative_to(folder):
                 raise ValueError(f"the link {entry.name!r} leads out of the working directory. Pack its target instead")
     except (ValueError, *DAMAGE) as error:
-        raise JobError(INVALID, f"{source} cannot be unpacked: {error}") from error
+        raise JobError(INVALID, f"{source} cannot be unpacked: {str(error)[:500]}") from error
 
 
 def _write(entries: Iterator[Entry], folder: Path, source: str) -> list[Entry]:
-    links, size = [], 0
+    """Gives the symbolic links, which are still to be made."""
+    links: dict[Path, Entry] = {}
+    size = 0
     for count, entry in enumerate(entries, start=1):
-        size += entry.size
+        path = _inside(folder, entry.name)
+        original = None if entry.original is None else _inside(folder, entry.original)
+        if original and (symbolic := links.get(original)):
+            original, entry = None, Entry(entry.name, link=symbolic.link)
+        size += original.stat().st_size if original else entry.size
         if size > MAX_BYTES or count > MAX_ENTRIES:
             raise JobError(TOO_LARGE, f"{source} holds more than 4 GiB or {MAX_ENTRIES:,} files. {ADVICE}")
-        path = _inside(folder, entry.name)
         if entry.link is not None:
-            links.append(entry)
-        elif entry.content:
+            links[path] = entry
+        elif original == path:  # tar's way with a file that was named twice
+            continue
+        elif content := original.open("rb") if original else entry.content:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with entry.content, path.open("wb") as file:
-                shutil.copyfileobj(entry.content, file)
+            with content, path.open("wb") as file:
+                shutil.copyfileobj(content, file)
             set_mode(path, entry.executable)
         else:
             path.mkdir(parents=True, exist_ok=True)
-    return links
+    return list(links.values())
 
 
 def _inside(folder: Path, name: str) -> Path:
+    if len(name) > MAX_PATH:
+        raise ValueError(f"the name {name[:100]!r}... is longer than {MAX_PATH:,} characters")
     path = folder / name
     plain = not name.startswith("/") and ".." not in PurePosixPath(name).parts
     if not plain or (path != folder and not Path(os.path.realpath(path.parent)).is_relative_to(folder)):
@@ -92,26 +117,32 @@ def _inside(folder: Path, name: str) -> Path:
 
 def _entries(archive: IO[bytes]) -> Iterator[Entry]:
     archive.seek(0)
-    if tarfile.is_tarfile(archive):
-        return _tar_entries(archive)
+    with contextlib.suppress(tarfile.TarError):
+        return _tar_entries(tarfile.open(fileobj=archive, tarinfo=_Header))
     if zipfile.is_zipfile(archive):
         return _zip_entries(archive)
     raise ValueError("it is neither a zip archive nor a tar archive that is plain or packed by gzip, bzip2 or xz")
 
 
-def _tar_entries(archive: IO[bytes]) -> Iterator[Entry]:
-    with tarfile.open(fileobj=archive) as tar:
+def _tar_entries(tar: tarfile.TarFile) -> Iterator[Entry]:
+    with tar:
         for member in tar:
+            executable = bool(member.mode & 0o100)
             if member.issym():
                 yield Entry(member.name, link=member.linkname)
+            elif member.islnk():  # tarfile would search the archive, and decompress it anew, for each
+                yield Entry(member.name, executable=executable, original=member.linkname)
             elif member.isdir():
                 yield Entry(member.name)
-            elif (member.isfile() or member.islnk()) and (content := tar.extractfile(member)):
-                size = content.seek(0, os.SEEK_END) if member.islnk() else member.size
-                content.seek(0)
-                yield Entry(member.name, size, bool(member.mode & 0o100), content)
+            elif member.isfile() and member.size >= 0:
+                yield Entry(member.name, member.size, executable, tar.extractfile(member))
             else:
                 raise ValueError(f"{member.name!r} is neither a file, a folder nor a link")
+        # tarfile takes a damaged header for the end, and stops short of the compression's checksum.
+        assert tar.fileobj
+        tar.fileobj.seek(tar.offset)
+        if any(tar.fileobj.read(MAX_HEADER_BYTES)[: tarfile.BLOCKSIZE]):
+            raise ValueError(f"the header at byte {tar.offset:,} is damaged")
 
 
 def _zip_entries(archive: IO[bytes]) -> Iterator[Entry]:
@@ -122,6 +153,6 @@ def _zip_entries(archive: IO[bytes]) -> Iterator[Entry]:
             if name.endswith("/"):
                 yield Entry(name)
             elif stat.S_ISLNK(mode):
-                yield Entry(name, link=os.fsdecode(zipped.open(member).read(MAX_LINK)))
+                yield Entry(name, link=os.fsdecode(zipped.open(member).read(MAX_PATH)))
             else:
                 yield Entry(name, member.file_size, bool(mode & 0o100), zipped.open(member))

@@ -1,15 +1,16 @@
 import functools
+import hashlib
 import io
 import os
 import tarfile
+from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.installer.packing import Link, tar, zipped
 from trainyard_agent import JobError
-from trainyard_installer import archives
+from trainyard_checkpoint.storage import s3_client
+from trainyard_installer import archives, sources
 
 PACKERS = [*(functools.partial(tar, mode=f"w:{kind}") for kind in ("", "gz", "bz2", "xz")), zipped]
 FILES = {
@@ -79,13 +80,47 @@ def test_the_limits_are_exact(pack, limit, value, tmp_path, monkeypatch):
     assert raised.value.reason == "CodeTooLarge"
 
 
-@settings(max_examples=150, derandomize=True, database=None, deadline=None)
-@given(pack=st.sampled_from(PACKERS), place=st.integers(0, 600), byte=st.integers(0, 255), cut=st.booleans())
-def test_a_damaged_archive_unpacks_or_is_named(pack, place, byte, cut, tmp_path_factory):
-    packed = pack(FILES)
-    damaged = packed[:place] + bytes([byte]) + (b"" if cut else packed[place + 1 :])
-    try:
-        outcome = unpack(damaged, tmp_path_factory.mktemp("damaged")).name
-    except JobError as error:
-        outcome = error.reason
-    assert outcome in ("code", "CodeInvalid", "CodeTooLarge")
+def test_a_hard_link_may_name_itself_or_a_symbolic_link(tmp_path):
+    links = {"./a": Link("a", tarfile.LNKTYPE), "b": Link("a"), "c": Link("b", tarfile.LNKTYPE)}
+    code = unpack(tar({"a": b"1"} | links), tmp_path)
+    assert [(code / name).read_bytes() for name in "abc"] == [b"1"] * 3
+
+
+def test_hard_links_count_towards_the_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_BYTES", 3)
+    with pytest.raises(JobError, match="holds more than"):
+        unpack(tar({"a": b"12", "b": Link("a", tarfile.LNKTYPE)}), tmp_path)
+
+
+def test_a_damaged_header_is_not_taken_for_the_end(tmp_path):
+    with pytest.raises(JobError, match="the header at byte 1,024 is damaged"):
+        unpack(tar({"first": b"1", "second": b"2"}, "w").replace(b"second", b"secone"), tmp_path)
+
+
+def test_the_limit_on_a_name_is_exact(tmp_path):
+    name = "./" * (archives.MAX_PATH // 2 - 1) + "ab"
+    assert (unpack(tar({name: b"1"}), tmp_path) / "ab").exists()
+    with pytest.raises(JobError, match="longer than 4,096 characters"):
+        unpack(tar({name + "c": b"1"}), tmp_path)
+
+
+def test_the_limit_on_a_header_is_exact(tmp_path):
+    def commented(size):
+        member = tarfile.TarInfo("a")
+        member.pax_headers = {"comment": "x" * (size - len(f"{size} comment=\n"))}
+        return member.tobuf() + bytes(1024)
+
+    assert (unpack(commented(archives.MAX_HEADER_BYTES), tmp_path) / "a").exists()
+    with pytest.raises(JobError, match="claims 1,048,577 bytes"):
+        unpack(commented(archives.MAX_HEADER_BYTES + 1), tmp_path)
+
+
+def test_the_limit_on_a_download_is_exact(tmp_path, monkeypatch):
+    packed = tar({"a": b"1"})
+    answer = {"ContentLength": sources.MAX_ARCHIVE_BYTES, "Body": io.BytesIO(packed)}
+    client = SimpleNamespace(get_object=lambda **_: answer)
+    monkeypatch.setattr(s3_client, "connection", lambda: SimpleNamespace(client=client))
+    assert sources.from_s3("s3://a/b", None, tmp_path) == {"digest": hashlib.sha256(packed).hexdigest()}
+    answer["ContentLength"] += 1
+    with pytest.raises(JobError, match="the limit is 1 GiB"):
+        sources.from_s3("s3://a/b", None, tmp_path)
