@@ -15,6 +15,7 @@ from trainyard_agent.attempt import Attempt
 from trainyard_agent.channel import Channel
 from trainyard_agent.launch import Launch
 from trainyard_agent.log_tap import LogTap
+from trainyard_agent.orders import Order
 from trainyard_agent.provision import Provision
 from trainyard_agent.ray_node import RayNode
 from trainyard_agent.redaction import Redactor
@@ -41,19 +42,20 @@ class Agent:
         self._alarm, self._bell = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._provision = Provision(launch, self._redactor)
         self._ray = RayNode(launch, self._redactor) if launch.runs_ray else None
-        self._prepare({"action": "wait"})  # first, because it takes longest
+        self._prepare(Order())  # first, because it takes longest
         self._channel = Channel(self._wake)
         self._attempt: Attempt | None = None
         self._number = 0
         """The last attempt that was started or stopped here. None is started twice."""
         self._terminating = False
         self._leave_by: float | None = None
-        self._essence: object = None
+        self._essence: dict[str, Any] = {}
 
     def run(self) -> int:
         signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, *PASSED_ON):
             signal.signal(number, self._on_signal)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
         self._publish()
         self._channel.start()
         while True:
@@ -65,7 +67,7 @@ class Agent:
             self._publish()
             if self._may_leave():
                 return self._leave()
-            hurried = self._state == "stopping" or self._terminating or self._channel.order.get("inspect")
+            hurried = self._state == "stopping" or self._terminating or self._channel.order.inspect
             poll = HURRIED_POLL_SECONDS if hurried else POLL_SECONDS
             awaited = [self._alarm, *self._starter.awaited, *(self._ray.awaited if self._ray else ())]
             if self._alarm in select.select(awaited, [], [], poll)[0]:
@@ -95,7 +97,7 @@ class Agent:
     def _equipped(self) -> bool:
         return self._provision.done and (not self._ray or self._ray.up)
 
-    def _prepare(self, order: dict[str, Any], between_attempts: bool = True) -> None:
+    def _prepare(self, order: Order, between_attempts: bool = True) -> None:
         if not self._provision.done:
             return
         if self._ray:
@@ -108,15 +110,15 @@ class Agent:
         since = self._channel.dismissed_at
         return since is not None and time.monotonic() > since + DISMISSAL_SECONDS
 
-    def _obey(self, order: dict[str, Any]) -> None:
-        action, number, attempt = order["action"], order["attempt"], self._attempt
+    def _obey(self, order: Order) -> None:
+        action, number, attempt = order.action, order.attempt, self._attempt
         if attempt:
             attempt.withdraw(self._channel.successor, self._terminating)
             if action == "exit" or self._dismissed or number > attempt.number:
                 attempt.stop(0)
             elif action == "stop" and number == attempt.number:
-                attempt.stop(order["graceSeconds"])
-            elif order.get("inspect") and number == attempt.number:
+                attempt.stop(order.grace_seconds)
+            elif order.inspect and number == attempt.number:
                 attempt.inspect()
         if not self._terminating:
             self._prepare(order, between_attempts=self._state == "preparing")
@@ -126,12 +128,12 @@ class Agent:
         elif action == "run" and number > self._number and startable and (not attempt or attempt.clear()):
             self._start(order)
 
-    def _start(self, order: dict[str, Any]) -> None:
+    def _start(self, order: Order) -> None:
         root = os.path.join(os.environ["TRAINYARD_RUN"], "attempts")
         shutil.rmtree(root, ignore_errors=True)
-        folder = os.path.join(root, str(order["attempt"]))
+        folder = os.path.join(root, str(order.attempt))
         os.makedirs(folder)
-        self._number, keys = order["attempt"], self._keys.current()
+        self._number, keys = order.attempt, self._keys.current()
         self._redactor.learn(keys)
         relay.say(f"Starting attempt {self._number}")
         kind = Submission if self._launch.role == "submitter" else Attempt
@@ -145,7 +147,7 @@ class Agent:
     def _publish(self) -> None:
         current = self._current
         if current and "at" in self._kubeflow.note:
-            current.progress.notes[0] = self._kubeflow.note  # by an id that no process has
+            current.progress.take(0, self._kubeflow.note)  # by an id that no process has
         essence = {
             "attempt": self._number,
             "state": self._state,
@@ -158,16 +160,16 @@ class Agent:
         progress = current.for_report() if current else {}
         essence["pending"] = progress.pop("pending", False)
         progress["warnings"] = dict(list({**self._starter.warnings, **progress.get("warnings", {})}.items())[:16])
-        urgent = essence != self._essence or self._leave_by is not None or bool(self._channel.order.get("hurry"))
+        urgent = essence != self._essence or self._leave_by is not None or self._channel.order.hurry
         self._channel.publish(dict(essence, address=os.environ["TRAINYARD_POD_IP"], **progress), urgent)
         self._essence = essence
 
     def _may_leave(self) -> bool:
         if self._state in ("running", "stopping"):
             return False
-        if self._channel.order["action"] == "exit" or self._dismissed:
+        if self._channel.order.action == "exit" or self._dismissed:
             return True
-        if not self._terminating:
+        if not self._essence["terminating"]:  # as published, since the signal may have come just now
             return False
         self._leave_by = self._leave_by or time.monotonic() + LAST_WORD_SECONDS
         return self._channel.recorded or self._channel.dismissed_at is not None or time.monotonic() >= self._leave_by
@@ -180,7 +182,7 @@ class Agent:
                 process.drain(5)
         if self._ray and self._terminating:
             self._ray.leave()
-        served = not self._launch.ranks and self._equipped and self._channel.order["action"] == "exit"
+        served = not self._launch.ranks and self._equipped and self._channel.order.action == "exit"
         if self._state == "completed" or served:
             return 0
         current = self._current

@@ -153,6 +153,7 @@ class Attempt:
 
     def _ask_to_stop(self) -> None:
         self.send(signal.SIGTERM)
+        self.send(signal.SIGCONT)  # a frozen rank would hold its peers for the whole grace period, and none would save
 
     def withdraw(self, successor: str | None, terminating: bool) -> None:
         """Called throughout, with what the operator says of this pod's successor once it is no member any more."""

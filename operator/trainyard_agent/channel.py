@@ -15,12 +15,15 @@ from collections.abc import Callable
 from typing import Any
 
 from trainyard_agent import relay
+from trainyard_agent.note_fields import is_count
+from trainyard_agent.orders import Order, Unreadable
 
 HEARTBEAT_SECONDS = 2.0
 CONNECT_TIMEOUT = 2.0  # a connection made just as the operator goes stays aimed at the old pod
 REPORT_TIMEOUT = 4.0
 ORDER_TIMEOUT = 25.0  # above the 20 s for which the operator holds a request
 MAX_PAUSE = 1.0
+MAX_ANSWER_BYTES = 256 * 1024
 
 
 class Refused(Exception):
@@ -38,6 +41,15 @@ def _client() -> http.client.HTTPConnection:
     if url.hostname not in ("127.0.0.1", "::1"):
         raise ValueError(f"TRAINYARD_CHANNEL is {url.geturl()}, but only 127.0.0.1 and ::1 may do without https")
     return http.client.HTTPConnection(url.netloc, timeout=CONNECT_TIMEOUT)
+
+
+def document_of(answer: bytes) -> dict[str, Any]:
+    if len(answer) > MAX_ANSWER_BYTES:
+        raise Unreadable(f"the operator's answer is longer than {MAX_ANSWER_BYTES >> 10} KiB")
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(answer), dict):
+            return document
+    raise Unreadable("the operator's answer is no JSON object")
 
 
 class Connection:
@@ -62,21 +74,20 @@ class Connection:
                 self._http.sock.settimeout(self._timeout)
             self._http.request("GET" if body is None else "POST", path, data, headers)
             response = self._http.getresponse()
-            answer = response.read()
+            answer = response.read(MAX_ANSWER_BYTES + 1)
             if response.status != 200:
                 raise Refused(
                     response.status, answer.decode(errors="replace")[:200], response.getheader("Trainyard-Successor")
                 )
-            parsed: dict[str, Any] = json.loads(answer)
+            return document_of(answer)
         except Exception:
             self._http.close()
             raise
-        return parsed
 
 
 class Channel:
     def __init__(self, wake: Callable[[], None]) -> None:
-        self.order: dict[str, Any] = {"action": "wait", "attempt": 0}
+        self.order = Order()
         self.dismissed_at: float | None = None
         """Since when the operator has said that this pod is no member of a job."""
         self.successor: str | None = None
@@ -107,12 +118,15 @@ class Channel:
     def _report(self) -> None:
         self._news.clear()
         sequence, state = self._sent
-        self._recorded = self._reports.call("/v1/report", dict(state, sequence=sequence))["recorded"]
+        answer = self._reports.call("/v1/report", dict(state, sequence=sequence))
+        if not is_count(answer.get("recorded")):
+            raise Unreadable("the operator's answer does not say which report it has recorded")
+        self._recorded = answer["recorded"]
         self.dismissed_at = self.successor = None
         self._news.wait(HEARTBEAT_SECONDS)
 
     def _listen(self) -> None:
-        self.order = self._orders.call(f"/v1/order?known={self.order.get('tag', '')}")
+        self.order = Order.parse(self._orders.call(f"/v1/order?known={urllib.parse.quote(self.order.tag)}"))
         self._wake()
 
     def _repeat(self, step: Callable[[], None]) -> None:
@@ -130,4 +144,6 @@ class Channel:
                     self.successor = error.successor
                 if failures == 8 and step == self._report:
                     relay.say(f"Cannot report to the operator; training goes on, and so does trying: {error}")
+                elif failures == 8 and isinstance(error, Unreadable):
+                    relay.say(f"The last order stays in force, since {error}")
                 time.sleep(min(MAX_PAUSE, 0.05 * 2 ** min(failures - 1, 5)))

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trainyard_agent import notes
+from trainyard_agent.orders import Order
 from trainyard_agent.redaction import unmask
 
 LIBRARY = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -100,10 +101,10 @@ class Launch(NamedTuple):
         }
         return {"TORCH_NCCL_ASYNC_ERROR_HANDLING": "1", **environment, **_texts(torchrun)}
 
-    def environment(self, order: Mapping[str, Any], rank: int | None, notes_folder: str) -> dict[str, str]:
-        values = {
-            "TRAINYARD_ATTEMPT": order["attempt"],
-            "TRAINYARD_RESUME_FROM": order.get("resumeFrom") and unmask(order["resumeFrom"], os.environ),
+    def environment(self, order: Order, rank: int | None, notes_folder: str) -> dict[str, str]:
+        values: dict[str, object] = {
+            "TRAINYARD_ATTEMPT": order.attempt,
+            "TRAINYARD_RESUME_FROM": unmask(order.resume_from, os.environ) or None,
             notes.FOLDER_VARIABLE: notes_folder,
         }
         if self.runs_ray:
@@ -111,19 +112,19 @@ class Launch(NamedTuple):
             job = {"runtime_env": {"env_vars": _texts({name: values[name] for name in FOR_RAY_WORKERS})}}
             values["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = os.environ.get("RAY_OVERRIDE_JOB_RUNTIME_ENV", "1")
             values.update(
-                RAY_ADDRESS=host_and_port(order["headAddress"], GCS_PORT), RAY_JOB_CONFIG_JSON_ENV_VAR=json.dumps(job)
+                RAY_ADDRESS=host_and_port(order.head_address, GCS_PORT), RAY_JOB_CONFIG_JSON_ENV_VAR=json.dumps(job)
             )
         elif self.role:
-            values["TRAINYARD_TAKES_OVER"] = order.get("takesOver") or None
+            values["TRAINYARD_TAKES_OVER"] = order.takes_over or None
         else:
-            address, port = order["address"], order["port"]
+            address, port = order.address, order.port
             values.update(MASTER_ADDR=address, MASTER_PORT=port, PET_MASTER_ADDR=address, PET_MASTER_PORT=port)
         if rank is not None:
             values.update(
                 RANK=rank,
                 ROLE_RANK=rank,
                 LOCAL_RANK=rank % self.processes,
-                TORCHELASTIC_RESTART_COUNT=order["attempt"] - 1,
+                TORCHELASTIC_RESTART_COUNT=order.attempt - 1,
             )
         return {**self.shared_environment(), **_texts(values)}
 

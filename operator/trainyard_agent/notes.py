@@ -31,6 +31,6 @@ def read(path: str) -> dict[str, Any] | None:
         with open(path, "rb") as file:
             checksum, _, body = file.readline(MAX_BYTES).rstrip(b"\n").partition(b" ")
         note = json.loads(body) if int(checksum, 16) == zlib.crc32(body) else None
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
     return note if isinstance(note, dict) else None

@@ -32,7 +32,9 @@ def spawn(words: list[str], environment: dict[str, str], *descriptors: int) -> i
     actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
     actions += [(os.POSIX_SPAWN_DUP2, descriptor, target) for target, descriptor in enumerate(descriptors, start=1)]
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    return os.posix_spawnp(words[0], words, environment, file_actions=actions, setsid=True, setsigdef=ignored_by_python)
+    return os.posix_spawnp(
+        words[0], words, environment, file_actions=actions, setsid=True, setsigmask=(), setsigdef=ignored_by_python
+    )
 
 
 def reap() -> dict[int, int]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import math
 import os
+import re
 from typing import Any
 
-from trainyard_agent import notes
+from trainyard_agent import note_fields, notes
 from trainyard_agent.redaction import Redactor
+from trainyard_agent.reporting import MAX_METRICS
 
 PACE_SECONDS = 60
-MAX_NUMBER = 2**53
+NOTE_FILE = re.compile(r"([0-9]+)\.note")
 
 
 class Progress:
@@ -22,10 +25,13 @@ class Progress:
         """By process id."""
 
     def refresh(self) -> None:
-        for name in os.listdir(self._folder):
-            pid, _, suffix = name.partition(".")
-            if suffix == "note" and (note := notes.read(os.path.join(self._folder, name))):
-                self.notes[int(pid)] = note
+        with contextlib.suppress(OSError):  # the program may have removed the folder
+            for name in filter(None, map(NOTE_FILE.fullmatch, os.listdir(self._folder))):
+                if note := notes.read(os.path.join(self._folder, name[0])):
+                    self.take(int(name[1]), note)
+
+    def take(self, pid: int, note: dict[str, Any]) -> None:
+        self.notes[pid] = {"rank": 0, "metrics": {}, "warnings": {}, **note_fields.sensible(note, note_fields.LOCAL)}
 
     def failure_named_by(self, pid: int | None, last_words: str = "") -> dict[str, Any] | None:
         """With None, by any process. A JobError that was only made counts if the process ended on it."""
@@ -47,22 +53,21 @@ class Progress:
             metrics.update(note["metrics"])
             warnings.update(note["warnings"])
         clean = self._redactor.text
-        numbers = {key: merged[key] for key in ("step", "totalSteps", "samplesPerSecond") if _sensible(merged.get(key))}
+        numbers = {key: merged[key] for key in merged.keys() & {"step", "totalSteps", "samplesPerSecond"}}
         report: dict[str, Any] = {"warnings": {reason: clean(warnings[reason]) for reason in list(warnings)[:16]}}
         if numbers or metrics:
-            shown = {clean(name): clean(metrics[name]) for name in list(metrics)[:32]}
-            report["progress"] = dict(numbers, metrics=shown, etaSeconds=self._eta(numbers))
-            if report["progress"]["etaSeconds"] is None and _sensible(merged.get("etaSeconds")):
-                report["progress"]["etaSeconds"] = merged["etaSeconds"]
+            shown = {clean(name): clean(metrics[name]) for name in list(metrics)[:MAX_METRICS]}
+            eta = self._eta(numbers)
+            eta = merged.get("etaSeconds") if eta is None else eta
+            report["progress"] = dict(numbers, metrics=shown, etaSeconds=eta)
             if self._newest_speaks:
                 report["progress"]["at"] = max(
                     _time_of(note) for note in ordered if "step" in note or not numbers.get("step")
                 )
         for key in {"checkpoint", "resumed"} & merged.keys():
             saved = merged[key]
-            report[key] = dict(
-                saved, uri=self._redactor.uri(saved["uri"]), step=saved["step"] if _sensible(saved["step"]) else None
-            )
+            step = saved["step"] if note_fields.is_count(saved["step"]) else None
+            report[key] = dict(saved, uri=self._redactor.uri(saved["uri"]), step=step)
         if "output" in merged:
             report["output"] = clean(merged["output"])
         return report
@@ -85,8 +90,3 @@ def _time_of(note: dict[str, Any]) -> float:
     """A driver that noted step 0 long ago, and something else just now, has no news of the step."""
     at: float = note.get("steppedAt", note.get("at", 0))
     return at
-
-
-def _sensible(number: Any) -> bool:
-    """The operator refuses a whole report for one negative or infinite number."""
-    return number is not None and 0 <= number < MAX_NUMBER

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import select
 import signal
-from collections.abc import Mapping
 from typing import Any
 
 from trainyard_agent import processes, relay
 from trainyard_agent.errand import Errand
 from trainyard_agent.launch import GCS_PORT, Launch, host_and_port
+from trainyard_agent.orders import Order
 from trainyard_agent.redaction import Redactor
 
 FAREWELL_SECONDS = 3
@@ -46,9 +46,9 @@ class RayNode:
             self.up = True
             relay.say("Ray's head is up" if self._launch.role == "head" else "Joined the Ray cluster")
 
-    def obey(self, order: Mapping[str, Any]) -> None:
-        head, leads = order.get("head"), self._launch.role == "head"
-        if self._errand and self._head and head != self._head and not leads and order["action"] != "exit":
+    def obey(self, order: Order) -> None:
+        head, leads = order.head, self._launch.role == "head"
+        if self._errand and self._head and head != self._head and not leads and order.action != "exit":
             relay.say("Leaving the Ray cluster, whose head is gone")
             self._errand.dismiss()
             self._errand, self._head, self.up = None, None, False
@@ -57,8 +57,8 @@ class RayNode:
             environment.pop("RAY_ADDRESS", None)
             self._errand = Errand("trainyard_agent.ray_start", environment, self._redactor, self._launch.python)
         if self._errand and head and not self._head:
-            self._head, address = head, order["headAddress"]
-            self._store_token(order["rayToken"])
+            self._head, address = head, order.head_address
+            self._store_token(order.ray_token)
             place = HEAD_OPTIONS if leads else [f"--address={host_and_port(address, GCS_PORT)}"]
             options = [*place, f"--node-ip-address={os.environ['TRAINYARD_POD_IP']}", *self._launch.ray]
             self._errand.tell({"options": options, "head": None if leads else [address, GCS_PORT]})

@@ -19,6 +19,8 @@ MAX_METRICS = 32
 MAX_WARNINGS = 8
 MAX_NAME = 63
 MAX_TEXT = 2048
+MAX_WARNING = 512
+MAX_REASON = 128  # the operator keeps 63 of its letters and digits
 
 
 class JobError(Exception):
@@ -61,7 +63,7 @@ class _Note:
                 self._sender.offer(self._fields)
                 return
             if self._descriptor is None:
-                self._fields["rank"] = int(os.environ.get("RANK", "0"))
+                self._fields["rank"] = _convert(os.environ.get("RANK"), int) or 0
                 path = os.path.join(os.environ[notes.FOLDER_VARIABLE], str(os.getpid()))
                 faulthandler.register(notes.STACKS_SIGNAL, os.open(f"{path}.stacks", os.O_WRONLY | os.O_CREAT, 0o600))
                 self._descriptor = os.open(f"{path}.note", os.O_WRONLY | os.O_CREAT, 0o600)
@@ -120,7 +122,7 @@ def warn(reason: str, message: str) -> None:
     """Raise a Warning Event on the job, once for each `reason` in an attempt."""
     with _note.edit() as note:
         if len(note["warnings"]) < MAX_WARNINGS:
-            note["warnings"][str(reason)[:MAX_NAME]] = _text(message)[:512]
+            note["warnings"][str(reason)[:MAX_NAME]] = _text(message)[:MAX_WARNING]
 
 
 def report_failure(error: JobError) -> None:
@@ -130,7 +132,8 @@ def report_failure(error: JobError) -> None:
 
 def _note_error(key: str, error: JobError) -> None:
     with _note.edit() as note:
-        note[key] = {"reason": str(error.reason), "message": _text(error.message), "retry": bool(error.retry)}
+        reason = str(error.reason)[:MAX_REASON]
+        note[key] = {"reason": reason, "message": _text(error.message), "retry": bool(error.retry)}
 
 
 @contextlib.contextmanager

@@ -30,7 +30,8 @@ class Submission(Attempt):
     def notice(self, ended: dict[int, int]) -> None:
         process = self.processes[-1]
         killed = ended.get(process.pid, 0) < 0
-        if killed and not self._cleared and time.monotonic() > self._begun_at + PAUSE_SECONDS:
+        by_us = self._cleared or (self._kill_at is not None and time.monotonic() >= self._kill_at)
+        if killed and not by_us and time.monotonic() > self._begun_at + PAUSE_SECONDS:
             relay.say("The submitter was killed. A new one attaches to the remote job")
             self.processes.clear()
             self.start(None, self._environment)

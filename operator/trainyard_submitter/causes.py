@@ -48,7 +48,7 @@ def exit_code(job: Mapping[str, Any] | None, name: str) -> int:
     code, said = job.get("driver_exit_code"), str(job.get("message") or "Ray gives no reason")
     if isinstance(code, int) and code > 0:
         return min(code, 255)
-    if isinstance(code, int) and code < 0:
+    if isinstance(code, int) and -256 < code < 0:
         hint = ". If nobody sent that, check the memory of the cluster's head" if code == -9 else ""
         raise Failure(KILLED, f"the driver of {name} was killed by {signal_name(-code)}{hint}", retry=True)
     if said.startswith("runtime_env setup failed") and re.search(r"\bpip\b|virtualenv", said):

@@ -45,7 +45,7 @@ class JobsApi:
         jobs = _json(await self._call("GET", "/api/jobs/"))
         if not isinstance(jobs, list):
             raise refusals.no_jobs_api(self.address, "with no list of jobs")
-        return [job for job in jobs if isinstance(job, dict) and job.get("submission_id") and "status" in job]
+        return [job for job in jobs if _holds(job, "submission_id") and _holds(job, "status")]
 
     async def upload(self, name: str, archive: Path) -> None:
         """Unless it is there. Asking also makes Ray keep it for a while."""
@@ -61,7 +61,8 @@ class JobsApi:
         await self._call("POST", f"/api/jobs/{submission_id}/stop", absent=f"{submission_id} does not exist")
 
     async def log(self, submission_id: str) -> str:
-        return str(self._parse(await self._call("GET", f"/api/jobs/{submission_id}/logs"), "logs")["logs"])
+        text: str = self._parse(await self._call("GET", f"/api/jobs/{submission_id}/logs"), "logs")["logs"]
+        return text
 
     async def tail(self, submission_id: str) -> AsyncIterator[str]:
         """The log from its start, in pieces, for as long as the connection lasts."""
@@ -113,15 +114,20 @@ class JobsApi:
             raise refusals.of_connection(self.address, error) from None
 
     def _parse(self, body: str | None, key: str) -> dict[str, Any]:
-        if not isinstance(answer := _json(body), dict) or key not in answer:
+        answer: dict[str, Any] = _json(body)
+        if not _holds(answer, key):
             raise refusals.no_jobs_api(self.address, f"with something other than JSON that holds {key}")
         return answer
+
+
+def _holds(answer: object, key: str) -> bool:
+    return isinstance(answer, dict) and isinstance(answer.get(key), str)
 
 
 def _json(body: str | None) -> Any:
     try:
         return json.loads(body or "")
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

@@ -2,17 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from trainyard_agent import log_notes
-from trainyard_agent.progress import MAX_NUMBER
-from trainyard_agent.reporting import MAX_METRICS, MAX_NAME, MAX_TEXT, MAX_WARNINGS
+from trainyard_agent import log_notes, note_fields
 
 NOTE = re.compile(rf"{log_notes.START}([^{log_notes.END}\s]*){log_notes.END}?")
-WORKER_PREFIX = re.compile(r"(?:\x1b\[[\d;]+m)?\([^\x1b]{0,300}?pid=\d+(?:, ip=[^)]*)?\)(?:\x1b\[0m)? ")
-
-Check = Callable[[Any], bool]
+WORKER_PREFIX = re.compile(r"(?:\x1b\[[\d;]+m)?\([^\x1b]{0,300}?pid=\d+(?:, ip=[^)\s]{0,64})?\)(?:\x1b\[0m)? ")
 
 
 def take_out(line: str) -> tuple[str, list[str]]:
@@ -31,63 +27,13 @@ def _without_last_prefix(text: str) -> str:
     return text[: last[0].start()] if last and last[0].end() == len(text) else text
 
 
-def _number(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < MAX_NUMBER
-
-
-def _count(value: Any) -> bool:
-    return type(value) is int and _number(value)
-
-
-def _text(limit: int) -> Check:
-    return lambda value: isinstance(value, str) and len(value) <= limit
-
-
-def _optional(check: Check) -> Check:
-    return lambda value: value is None or check(value)
-
-
-def _record(**checks: Check) -> Check:
-    return lambda value: (
-        isinstance(value, dict) and value.keys() == checks.keys() and all(checks[key](value[key]) for key in checks)
-    )
-
-
-def _table(size: int, check: Check) -> Check:
-    return lambda value: (
-        isinstance(value, dict) and len(value) <= size and all(len(k) <= MAX_NAME and check(value[k]) for k in value)
-    )
-
-
-_step = _optional(lambda value: type(value) is int and _number(abs(value)))
-_error = _record(reason=_text(MAX_TEXT), message=_text(MAX_TEXT), retry=lambda value: isinstance(value, bool))
-FIELDS: dict[str, Check] = {
-    "at": _number,
-    "step": _count,
-    "totalSteps": _count,
-    "samplesPerSecond": _number,
-    "metrics": _table(MAX_METRICS, _text(MAX_NAME)),
-    "warnings": _table(MAX_WARNINGS, _text(512)),
-    "checkpoint": _record(uri=_text(MAX_TEXT), step=_step),
-    "resumed": _record(uri=_text(MAX_TEXT), step=_step, job=_optional(_text(MAX_NAME))),
-    "output": _text(MAX_TEXT),
-    "failure": _error,
-    "lastError": _error,
-    "busy": _count,
-    "movedAt": _number,
-    "raisedAt": _number,
-}
-
-
 def parse(note: str) -> dict[str, Any]:
     """The fields that make sense."""
     try:
         fields = json.loads(note)
     except (ValueError, RecursionError):
         return {}
-    if not isinstance(fields, dict):
-        return {}
-    return {name: value for name, value in fields.items() if name in FIELDS and FIELDS[name](value)}
+    return note_fields.sensible(fields, note_fields.REMOTE) if isinstance(fields, dict) else {}
 
 
 class Newest:

@@ -32,7 +32,7 @@ class Submission:
 
     def attempt_of(self, submission_id: str) -> int | None:
         """None for another job's submission."""
-        match = re.fullmatch(re.escape(self._prefix) + "([0-9]+)", submission_id)
+        match = re.fullmatch(re.escape(self._prefix) + "([0-9]{1,16})", submission_id)
         return int(match[1]) if match else None
 
     @property

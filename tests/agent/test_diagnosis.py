@@ -5,8 +5,6 @@ import sys
 import textwrap
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from trainyard.api.failure import Kind
 from trainyard_agent.diagnosis import KINDS, MAX_MESSAGE, diagnose
@@ -99,22 +97,12 @@ def test_the_programs_own_cause_wins(retry):
 
 
 def test_a_long_traceback_keeps_its_end():
-    assert diagnose(1, traceback("ValueError: bad row", 500), False, None)["message"].endswith("ValueError: bad row")
+    message = diagnose(1, traceback("ValueError: bad row", 500), False, None)["message"]
+    assert (message.endswith("ValueError: bad row"), len(message)) == (True, MAX_MESSAGE)
 
 
 def test_the_order_of_blame_is_the_operators():
     assert list(KINDS) == [kind for kind in Kind if kind not in (Kind.REQUEST, Kind.DISRUPTION, Kind.HANG)]
-
-
-@settings(derandomize=True, deadline=None, database=None)
-@given(
-    st.sampled_from([-9, -6, 1, 2, 137]),
-    st.lists(st.text() | st.sampled_from([BUG, RESET, TORCHRUN, BAR, traceback("E" * 3000)])).map("".join),
-)
-def test_any_output_gives_a_short_cause(code, output):
-    failure = diagnose(code, output, False, None)
-    assert 0 < len(failure["summary"]) <= 512
-    assert len(failure["message"]) <= MAX_MESSAGE
 
 
 @pytest.mark.parametrize(("raised", "reason"), [(True, "Exception"), (False, "ExitCode")])

@@ -46,3 +46,11 @@ def test_a_bad_update_changes_nothing(server, body, known, code):
     connection = http.client.HTTPConnection(*server.server_address)
     connection.request("POST", "/", body, {"Authorization": f"Bearer {server.token if known else 'x'}"})
     assert (connection.getresponse().status, "at" in server.note) == (code, False)
+
+
+@pytest.mark.parametrize(("past", "code"), [(0, 200), (1, 413)])
+def test_the_limit_on_a_body_is_exact(server, past, code):
+    connection = http.client.HTTPConnection(*server.server_address)
+    headers = {"Authorization": f"Bearer {server.token}", "Content-Length": str(kubeflow.MAX_BYTES + past)}
+    connection.request("POST", "/", None if past else '{"trainerStatus": {}}'.ljust(kubeflow.MAX_BYTES), headers)
+    assert connection.getresponse().status == code

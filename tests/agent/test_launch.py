@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from trainyard_agent.launch import LIBRARY, Launch, expand
+from trainyard_agent.orders import Order
 
-ORDER = {"address": "10.0.0.1", "port": 29502, "attempt": 3, "resumeFrom": "s3://runs/7"}
+ORDER = Order(address="10.0.0.1", port=29502, attempt=3, resume_from="s3://runs/7")
 SCRIPT = Launch(node=1, nodes=3, processes=2, kind="script", words=["train.py"])
 
 
@@ -86,7 +87,7 @@ def test_a_rank_sees_what_torchrun_sets(tmp_path, pod_variables):
     torchrun += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", "--no-python", "sh", "-c", "env > rank-$RANK"]
     subprocess.run(torchrun, env=inherited, cwd=tmp_path, check=True)
     theirs = dict(line.split("=", 1) for line in (tmp_path / "rank-1").read_text().splitlines())
-    order = {"address": "127.0.0.1", "port": port, "attempt": 1}
+    order = Order(address="127.0.0.1", port=port, attempt=1)
     ours = Launch(0, 1, 2, "script", ["train.py"]).environment(order, 1, "/notes")
 
     from_the_shell = {"PWD", "OLDPWD", "SHLVL", "_"}

@@ -6,7 +6,7 @@ import pytest
 
 from trainyard.api.spec import ProgressSource
 from trainyard_agent import notes
-from trainyard_agent.log_tap import LogTap
+from trainyard_agent.log_tap import MAX_LINE, LogTap
 
 PATTERN = r"step (?P<step>[\d,]+)(/(?P<total>[\d,]+))?( loss=(?P<loss>\S+))?|(?P<slow>(a+)+b)"
 
@@ -32,6 +32,10 @@ def noted(tmp_path, *chunks):
 def test_the_last_value_of_each_group_counts(tmp_path, output):
     note = noted(tmp_path, output)
     assert (note["step"], note["totalSteps"], note["metrics"]) == (1200, 2000, {"loss": "0.5"})
+
+
+def test_a_line_is_cut_at_the_limit(tmp_path):
+    assert noted(tmp_path, b"step 123".rjust(MAX_LINE + 1) + b"\n")["step"] == 12
 
 
 def test_a_line_that_takes_for_ever_is_passed_over_with_a_warning(tmp_path):

@@ -43,7 +43,7 @@ def test_a_half_written_note_leaves_the_last_one(note, progress, tmp_path):
     assert progress.for_report()["progress"]["step"] == 5
 
 
-@pytest.mark.parametrize("number", [-1, float("inf"), float("nan"), 2**64])
+@pytest.mark.parametrize("number", [-1, float("inf"), float("nan"), 2**53])
 def test_a_number_that_the_operator_would_refuse_is_left_out(note, number):
     shown = note(step=0, samplesPerSecond=number)
     assert shown["step"] == 0

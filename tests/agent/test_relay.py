@@ -57,7 +57,7 @@ def test_each_line_has_its_rank(data, log):
     assert relayed(data) == log
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=50)
+@settings(max_examples=50)
 @given(st.binary())
 def test_a_commands_output_passes_byte_for_byte(data):
     assert relayed(data + b"\n", rank=None) == data + b"\n"

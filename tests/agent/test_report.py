@@ -58,8 +58,13 @@ def test_the_largest_note_can_still_be_read(own_note):
     report(step=1, checkpoint=text, output=text, **{f"{number}{text}": text for number in range(100)})
     for number in range(100):
         warn(f"{number}{text}", text)
-    report_failure(JobError("Reason", text))
+    report_failure(JobError(text, text))
+    reporting.report_resumed(text, 1, text)
     note = own_note()
+    texts = [note["output"], note["checkpoint"]["uri"], note["resumed"]["uri"], note["failure"]["message"]]
+    assert {len(text) for text in texts} == {2048}
+    assert {len(text) for text in [*note["metrics"], *note["metrics"].values(), *note["warnings"]]} == {63}
+    assert {len(text) for text in note["warnings"].values()} == {512}
     assert (len(note["metrics"]), len(note["warnings"])) == (reporting.MAX_METRICS, reporting.MAX_WARNINGS)
 
 

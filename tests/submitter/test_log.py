@@ -9,11 +9,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from trainyard_agent import log_notes, notes, reporting
+from trainyard_agent import log_notes, note_fields, notes, reporting
 from trainyard_agent.pace import pace
 from trainyard_agent.progress import Progress
 from trainyard_agent.redaction import Redactor
-from trainyard_submitter import remote_notes
 from trainyard_submitter.remote_log import Relay
 
 WORKER = "\x1b[36m(RayTrainWorker pid=7, ip=10.0.0.1)\x1b[0m "
@@ -44,7 +43,7 @@ def relayed(*connections):
     return output.getvalue().decode()
 
 
-@settings(deadline=None, max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text("aé \n"), st.lists(st.lists(st.integers(0, 20))))
 def test_no_cut_or_reconnection_changes_the_log(text, connections):
     log = f"{text}{NOTE}end\n"
@@ -96,7 +95,7 @@ def test_a_malformed_note_is_dropped(own_note, body):
     assert own_note() is None
 
 
-@pytest.mark.parametrize("name", sorted(remote_notes.FIELDS.keys() - {"at"}))
+@pytest.mark.parametrize("name", sorted(note_fields.REMOTE.keys() - {"at"}))
 def test_no_value_upsets_the_agent_or_costs_the_other_fields(own_note, tmp_path, name):
     records = [{"uri": 1, "step": 1}, {"uri": "a", "step": "b"}, {"reason": "A"}, {"a": []}, {"a": "b" * 10**6}]
     for count, value in enumerate([None, True, -1, 1.5, 10**400, float("nan"), "\ud800", "x" * 10**6, [], *records]):

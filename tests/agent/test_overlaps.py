@@ -1,0 +1,158 @@
+"""A real agent under a stand-in for the operator, with two things going wrong at once."""
+
+import http.server
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from trainyard_agent import processes
+from trainyard_agent.launch import LIBRARY
+from trainyard_agent.redaction import Redactor
+from trainyard_agent.submission import PAUSE_SECONDS, Submission
+
+PROGRAM = """
+import os, signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit("saved"))
+print("rank", os.getpid())
+while True:
+    signal.pause()
+"""
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        report = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with self.server.changed:
+            self.server.report = report
+            self.server.changed.notify_all()
+        self.answer({"recorded": report["sequence"]})
+
+    def do_GET(self):
+        with self.server.changed:
+            self.server.changed.wait_for(lambda: not self.path.endswith(f"={self.server.order['tag']}"), 60)
+        self.answer(self.server.order)
+
+    def answer(self, document):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(document).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Pod(http.server.ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.folder, self.changed, self.report = folder, threading.Condition(), {}
+        self.order = {"action": "wait", "tag": 0}
+        self.tell("wait", 0)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, *_):
+        """The agent may be gone before its answer."""
+
+    def start(self, *options, **keywords):
+        (self.folder / "train.py").write_text(PROGRAM)
+        (self.folder / "token").touch()
+        variables = {
+            "TRAINYARD_CHANNEL": f"http://127.0.0.1:{self.server_port}",
+            "TRAINYARD_CHANNEL_TOKEN": "token",
+            "TRAINYARD_RUN": str(self.folder),
+            "TRAINYARD_POD_IP": "127.0.0.1",
+        }
+        words = [sys.executable, "-I", f"{LIBRARY}/trainyard_agent/__main__.py", *options, "--", "script", "train.py"]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        self.agent = subprocess.Popen(words, env=variables, cwd=self.folder, **streams, **keywords)
+
+    def tell(self, action, attempt, **fields):
+        with self.changed:
+            self.order = {"action": action, "attempt": attempt, "tag": str(int(self.order["tag"]) + 1), **fields}
+            self.changed.notify_all()
+
+    def reports(self, **expected):
+        with self.changed:
+            assert self.changed.wait_for(lambda: expected.items() <= self.report.items(), 60), self.report
+
+    def logs(self, words):
+        return next(line for line in self.agent.stdout if words in line)
+
+    def run(self, attempt):
+        self.tell("run", attempt, address="127.0.0.1", port=1)
+        return int(self.logs("] rank ").split()[-1])
+
+
+@pytest.fixture
+def pod(tmp_path):
+    with Pod(tmp_path) as pod:
+        yield pod
+        for pid in [*processes.descendants(of=pod.agent.pid), pod.agent.pid] if pod.agent.poll() is None else []:
+            processes.send(pid, signal.SIGKILL)
+        pod.agent.communicate()
+        pod.tell("exit", 0)
+        pod.shutdown()
+
+
+def test_a_frozen_rank_is_woken_to_save(pod):
+    pod.start()
+    os.kill(pod.run(1), signal.SIGSTOP)
+    pod.tell("stop", 1, graceSeconds=3600)
+    pod.reports(attempt=1, state="idle", failure=None)
+    assert pod.logs("saved")
+
+
+def test_a_warm_parent_that_is_killed_during_a_stop_is_replaced(pod):
+    pod.start("--preload=json")
+    rank = pod.run(1)
+    (parent,) = set(processes.descendants(of=pod.agent.pid)) - {rank}
+    pod.tell("stop", 1)
+    os.kill(parent, signal.SIGKILL)
+    pod.reports(attempt=1, state="idle")
+    rank = pod.run(2)
+    pod.reports(attempt=2, state="running", warnings={})
+    pod.tell("stop", 2)
+    pod.reports(attempt=2, state="idle", failure=None)
+    assert (processes.stat(rank), processes.stat(parent)) == (None, None)
+    assert len(processes.descendants(of=pod.agent.pid)) == 1
+
+
+def test_a_sigterm_from_before_the_agent_was_ready_is_heeded(pod):
+    def terminate_early():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    pod.tell("run", 1, address="127.0.0.1", port=1)
+    pod.start(preexec_fn=terminate_early)
+    pod.reports(attempt=0, terminating=True)
+    assert pod.agent.wait(60) == 128 + signal.SIGTERM
+
+
+def test_a_senseless_order_and_a_lost_folder_leave_the_ranks_running(pod):
+    pod.start()
+    rank = pod.run(1)
+    (pod.folder / "attempts").rename(pod.folder / "elsewhere")
+    pod.tell("stop", "one")
+    assert "senseless attempt" in pod.logs("The last order stays in force")
+    assert processes.stat(rank)[1] == pod.agent.pid
+    pod.tell("stop", 1)
+    pod.reports(attempt=1, state="idle", failure=None)
+
+
+@pytest.mark.parametrize(("successor", "starts"), [(None, 2), ("present", 1)])
+def test_a_killed_submitter_is_started_again_unless_the_agent_killed_it(tmp_path, monkeypatch, successor, starts):
+    started = []
+    monkeypatch.setattr(Submission, "clear", lambda self: False)
+    starter = SimpleNamespace(start=lambda *_: started.append(1) or len(started))
+    submission = Submission(1, starter, str(tmp_path), Redactor({}), None)
+    submission.start(None, {})
+    submission._begun_at = time.monotonic() - 2 * PAUSE_SECONDS
+    submission.withdraw(successor, terminating=False)
+    submission.notice({1: -signal.SIGKILL})
+    assert (len(started), submission.failure) == (starts, None)
