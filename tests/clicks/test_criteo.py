@@ -70,9 +70,10 @@ def test_text_reads_the_same_however_saved(tmp_path, content):
         (SECOND[:60] + "\n" + SECOND, "line 1: 13 cells"),
         (FIRST + "\n" + SECOND[:60], "line 3: 13 cells"),
         (TEXT[:-3], "line 2: it is truncated"),
-        (gzip.compress(TEXT.encode())[:-9], "truncated or damaged gzip"),
+        (gzip.compress(TEXT.encode())[:-9], "gzip data is truncated or damaged"),
         (b"PK\3\4\0\0", "not text"),
         (FIRST + "2" + SECOND[1:], "line 2: label is '2'"),
+        ("# A comment\n#DIV/0!" + TEXT[1:], "line 2: label is '#DIV/0!'"),
         (FIRST[1:] + SECOND, "line 1: label is ''"),
         (TEXT.replace("1200", "1.200"), "line 2: I1 is '1.200'"),
         (TEXT.replace("0a1b2c3d", "1.2E+07"), "line 1: C1 is '1.2E+07'"),
@@ -108,3 +109,23 @@ def test_real_rows(tmp_path):
     raw = [line.split("\t") for line in REAL.read_text().splitlines()[-2000:]]
     expected = [(int(cells[0]), [key(int(cell or "0", 16)) for cell in cells[14:]]) for cells in raw]
     assert [(label, keys) for label, _, keys in everything(open_dataset(written.eval_data, SIZES))] == expected
+
+
+@pytest.mark.parametrize(
+    ("most", "words", "text"),
+    [
+        (16_383, "line 1: it has 16,384 characters", lambda length: FIRST.rjust(length) + SECOND),
+        (19, "no Criteo row in its first 20 lines", lambda titles: "Title\n" * titles + TEXT),
+    ],
+)
+def test_the_limits_of_a_line_and_of_the_heading(tmp_path, most, words, text):
+    with fails("InvalidData", words):
+        converted(tmp_path, text(most + 1))
+    assert converted(tmp_path, text(most)) == EXPECTED
+
+
+@pytest.mark.parametrize(("cell", "digits", "words"), [("1200", 18, "I1 is"), ("00c0ffee", 16, "C1 is")])
+def test_the_limits_of_a_count_and_of_a_key(tmp_path, cell, digits, words):
+    with fails("InvalidData", words):
+        converted(tmp_path, TEXT.replace(cell, cell.zfill(digits + 1)))
+    assert converted(tmp_path, TEXT.replace(cell, cell.zfill(digits))) == EXPECTED

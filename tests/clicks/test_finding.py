@@ -160,3 +160,19 @@ def test_the_fingerprint_tells_apart_rows_with_the_same_size_and_statistics(tmp_
     first, second = (parquet(each, compression="none", use_dictionary=False) for each in (columns, other))
     assert len(first) == len(second)
     assert len({open_dataset(put(tmp_path / "a.parquet", each), SIZES).fingerprint for each in (first, second)}) == 2
+
+
+@pytest.mark.parametrize(("name", "most"), [("list.txt", 16 << 20), ("train/_metadata.json", 64 << 20)])
+def test_the_size_limits_of_a_list_and_of_metadata(data, name, most):
+    content = (data / name).read_bytes()
+    put(data / name, content.ljust(most))
+    assert rows_at(data / "list.txt") == ROWS
+    with fails("InvalidData", put(data / name, content.ljust(most + 1)), f"{most:,} bytes"):
+        rows_at(data / "list.txt")
+    (data / name).unlink()
+
+
+def test_the_limit_of_a_path(data):
+    assert rows_at(put(data / "list.txt", "train" + "a.parquet".rjust(4091, "/"))) == ROWS
+    with fails("InvalidData", "path 1", "4,096 characters"):
+        rows_at(put(data / "list.txt", "train" + "a.parquet".rjust(4092, "/")))

@@ -8,7 +8,7 @@ from tests.storage.failures import fails
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.folder import LocalPath
 from trainyard_trainers import parquet as module
-from trainyard_trainers.parquet import Footer, open_parquet
+from trainyard_trainers.parquet import Footer
 
 
 @pytest.mark.parametrize(
@@ -24,23 +24,24 @@ from trainyard_trainers.parquet import Footer, open_parquet
 )
 def test_a_bad_file_is_named(tmp_path, content, words):
     with fails("InvalidData", tmp_path / "a", words):
-        open_parquet(locate(put(tmp_path / "a", content)))
+        Footer.read(locate(put(tmp_path / "a", content)))
 
 
-def test_a_storage_error_keeps_its_reason_through_arrow(tmp_path):
-    file = open_parquet(locate(put(tmp_path / "a", parquet())))
-    assert file.read().to_pydict() == COLUMNS
+def test_a_storage_error_keeps_its_reason_through_arrow(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "WHOLE_GROUP_BYTES", 0)
+    footer = Footer.read(locate(put(tmp_path / "a", parquet())))
+    assert next(footer.batches(0, list(COLUMNS), 3)).to_pydict() == COLUMNS
     (tmp_path / "a").unlink()
     with fails("DataNotFound", tmp_path / "a"):
-        file.read()
+        next(footer.batches(0, list(COLUMNS), 3))
 
 
 def test_threads_share_a_file_on_s3(bucket):
     file = locate(f"s3://{bucket}/a")
     file.write(parquet({"a": range(1600), "b": range(0, -1600, -1)}, row_group_size=100))
-    opened = open_parquet(file)
+    footer = Footer.read(file)
     with ThreadPoolExecutor(4) as pool:
-        groups = list(pool.map(opened.read_row_group, range(16)))
+        groups = list(pool.map(lambda group: next(footer.batches(group, ["b"], 100)), range(16)))
     assert [-value for group in groups for value in group["b"].to_pylist()] == list(range(1600))
 
 

@@ -34,7 +34,7 @@ def present(keys):
     return [key for key in keys or () if key is not None]
 
 
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@settings(max_examples=50)
 @given(st.lists(st.lists(ROW, max_size=9), min_size=1, max_size=4).filter(any), st.integers(1, 9), st.data())
 def test_any_ranges_give_their_rows_however_the_files_are_cut(files, group_rows, data):
     expected = [(label, [x or 0], [present([one]), present(many)]) for file in files for label, x, one, many in file]

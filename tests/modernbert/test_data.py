@@ -89,6 +89,8 @@ FAULTS = {
     "row 1 holds a list with a value of type str": parquet(text=[TEXTS]),
     "row 2 has token 53": parquet(input_ids=[[5], [53]]),
     "attention_mask is not a list as long": parquet(input_ids=[[5]], attention_mask=[[1, 1]]),
+    "line 1 has too long a number": b'{"id": %s}' % (b"9" * 4301),
+    "line 1 has too long a number, or is nested too deeply": b'{"id": %s}' % (b"[" * 1000 + b"]" * 1000),
     "none of the 2 rows": parquet(text=[None, ""]),
 }
 
@@ -112,6 +114,7 @@ def test_empty_rows_are_skipped_and_long_ones_keep_their_closing_token(tmp_path)
         ({"Train/a": 5, "Train/b/c": 4, "Train/_SUCCESS": 0, "pubmed_dev.jsonl": 2, "other": 7}, {}, [9, 2, 0]),
         ({"train-00000-of-00002.parquet": 1, "train-00001-of-00002.parquet": 2, "eval/x": 4}, {}, [3, 4, 0]),
         ({"part-0": 30, "part-1": 10, ".part-0.crc": 0}, {}, [38, 2, 0]),
+        ({"all": 20_020}, {}, [19_020, 1000, 0]),
         ({"a": 5, "b": 2, "c": 1}, {"eval_data": "b", "test_data": "c"}, [5, 2, 1]),
         ({"train": 5, "test": 2}, {"data": "train", "eval_data": "test"}, [5, 2, 0]),
     ],
@@ -165,3 +168,13 @@ def test_a_file_belongs_to_the_first_split_in_its_path(tmp_path):
     for split, own in paths.items():
         for find in (own_files, files_beside):
             assert find(locate(str(tmp_path)), split) == [locate(str(tmp_path / path)) for path in own]
+
+
+def test_the_limit_of_a_json_row(tmp_path):
+    file = locate(tmp_path / "rows")
+    file.write(b'\n{"text": "a0"'.ljust(64 << 20) + b"}\n")
+    assert list(json_rows.json_rows(file)) == [(2, {"text": "a0"})]
+    file.write(b'\n{"text": "a0"'.ljust((64 << 20) + 1) + b"}\n")
+    with fails("InvalidData", "line 2 has over 67,108,864 characters"):
+        list(json_rows.json_rows(file))
+    file.delete()

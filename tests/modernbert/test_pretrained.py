@@ -111,6 +111,9 @@ def drop_a_weight(folder):
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "InvalidModel", "cannot be loaded"),
         (lambda folder: configure(folder, model_type="llama"), "InvalidModel", "model_type llama"),
         (lambda folder: tiny.tokenizer([*tiny.WORDS, "z"]).save_pretrained(folder), "InvalidModel", "54 tokens"),
+        (lambda folder: configure(folder, num_hidden_layers=1001), "InvalidModel", "over 1,000 layers"),
+        (lambda folder: configure(folder, num_labels=1_000_001), "InvalidModel", "1,000,000 labels"),
+        (lambda folder: configure(folder, vocab_size=2**31), "InvalidModel", "describes more weights"),
         (drop_a_weight, "InvalidModel", "model.final_norm.weight"),
     ],
 )

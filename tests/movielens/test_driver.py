@@ -7,9 +7,11 @@ import pytest
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayTaskError
 from ray.train import WorkerGroupError
 
+from tests.storage.failures import fails
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
 from trainyard_trainers import driver
+from trainyard_trainers.movielens import pipeline
 from trainyard_trainers.movielens.capacity import Capacity, Team
 from trainyard_trainers.movielens.workers import describe_loss, is_loss
 from trainyard_trainers.ratings.census import Census
@@ -47,6 +49,13 @@ def test_only_losses_are_tried_again(failures, lost):
     error = WorkerGroupError("", dict(enumerate(failures)))
     assert is_loss(error) == lost
     assert describe_loss(error).startswith(f"rank 0: {type(failures[0]).__name__}")
+
+
+def test_the_fifth_loss_in_a_row_ends_the_attempt(monkeypatch):
+    monkeypatch.setattr(Capacity, "measure", lambda: Capacity(2, 2, 0))
+    pipeline._recover(ActorDiedError(), 4, Team(2, False), Capacity(2, 2, 0))
+    with fails("RayWorkerLost", "5 times in a row", retry=True):
+        pipeline._recover(ActorDiedError(), 5, Team(2, False), Capacity(2, 2, 0))
 
 
 def test_a_job_error_is_found_inside_rays():

@@ -11,8 +11,6 @@ from trainyard_trainers.ratings.epochs import Epochs
 from trainyard_trainers.ratings.rows import Ratings
 from trainyard_trainers.ratings.split import is_held_out
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
-
 
 def numbered(span):
     return Ratings(np.array(span), np.array(span), np.zeros(len(span), np.float32))
@@ -27,7 +25,7 @@ def test_the_split_has_its_share_and_follows_the_seed():
     assert is_held_out(ratings, 1, 0).all()
 
 
-@seeded
+@settings(max_examples=60)
 @given(st.integers(0, 2**31 - 1), st.integers(1, 7))
 def test_prepared_rows_do_not_depend_on_the_files(seed, files):
     def prepared(*parts):
@@ -41,7 +39,7 @@ def test_prepared_rows_do_not_depend_on_the_files(seed, files):
     assert prepared(*map(ratings.take, parts)) == prepared(ratings)
 
 
-@seeded
+@settings(max_examples=60)
 @given(st.integers(1, 60), st.integers(1, 25), st.integers(1, 25), st.integers(1, 25), st.integers(0, 119))
 def test_each_row_comes_once_an_epoch_wherever_it_resumes(rows, chunk_rows, batch_size, later_size, samples):
     def order(size, start):

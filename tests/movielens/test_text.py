@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.movielens.files import as_rows, read
 from trainyard_agent import JobError
+from trainyard_checkpoint.storage import locate
 from trainyard_trainers.ratings import text
 from trainyard_trainers.ratings.header import Header
 
@@ -63,6 +64,10 @@ def test_reads_the_same_however_it_was_saved_and_divided(tmp_path, monkeypatch, 
         (PLAIN.replace("1234", "1.000"), "line 3: movieId '1.000' may be 1 or 1000"),
         (PLAIN.replace("1234", "9" * 19), "does not fit in 64 bits"),
         (PLAIN + "7" * 200_000, "line"),
+        (PLAIN.replace("3.5,99", '3.5,"99'), "line 3: a quote is never closed"),
+        (PLAIN.replace("1234", str(2**63)), "does not fit in 64 bits"),
+        ("Title\n" * 100 + PLAIN, "has no column userId"),
+        ("Title".ljust(64 << 10) + "\n" + PLAIN, "has no column userId"),
         (gzip.compress(PLAIN.encode(), mtime=0), "is gzipped"),
         (b"PK\x03\x04", "save it as CSV"),
     ],
@@ -88,10 +93,25 @@ def test_line_numbers_count_from_the_start_of_the_file(tmp_path, monkeypatch, ne
             read(file)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(st.lists(st.from_regex(r"[ +-]?[0-9]{1,4}([.,e][0-9]{0,3})? ?", fullmatch=True), min_size=3, max_size=3))
 def test_the_quick_reader_accepts_only_what_the_careful_one_reads_alike(cells):
     header = Header("utf-8", ";", ["userId", "movieId", "rating"], [0, 1, 2], 0)
     if quick := text.parse_quickly(";".join(cells), header):
-        user, movie, rating = text._parse_row(cells, header)
+        user, movie, rating = text._parse_row(cells, header.places, 3)
         assert as_rows(quick) == [(user, movie, np.float32(rating))]
+
+
+def test_a_header_may_be_the_hundredth_line(tmp_path):
+    (file := tmp_path / "ratings.csv").write_text("Title\n" * 99 + PLAIN)
+    assert as_rows(read(file)) == ROWS
+
+
+def test_the_limit_of_a_line_that_leaves_its_piece(tmp_path):
+    header = Header("utf-8", ",", ["userId", "movieId", "rating"], [0, 1, 2], 0)
+    piece = text.Lines(locate(file := tmp_path / "ratings.csv"), header, 0, 1)
+    file.write_text("\n" + "1,10,4".ljust(65_535) + "\n")
+    assert as_rows(piece.read()) == ROWS[:1]
+    file.write_text("\n" + "1,10,4".ljust(65_536) + "\n")
+    with pytest.raises(JobError, match="a line of 65,536 bytes or more"):
+        piece.read()

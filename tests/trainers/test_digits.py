@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.storage.failures import fails
@@ -91,6 +91,8 @@ DAMAGE = {
     "[32, 32] pixels": {"images": idx([1, 32, 32], bytes(1024))},
     "announces 0 rows": {"images": idx([0, 28, 28], b"")},
     "1 to 1,000,000": {"images": idx([2**32 - 1, 28, 28], b"")},
+    "announces 1,000,001 rows": {"labels": idx([1_000_001], bytes(1_000_001))},
+    "has 1,000,000 labels": {"labels": idx([1_000_000], bytes(1_000_000))},
     "more than the 3 rows": {"labels": LABELS + b"\0"},
     "as a binary file": {"images": IMAGES.replace(b"\n", b"\r\n")},
     "has 2 labels": {"labels": idx([2], bytes(2))},
@@ -124,7 +126,6 @@ def test_a_changed_byte_of_a_gzipped_file_never_gives_other_digits(tmp_path):
     packed = gzip.compress(IMAGES, mtime=0)
     folder = folder_of(tmp_path)
 
-    @settings(derandomize=True, deadline=None, database=None)
     @given(st.integers(0, len(packed) - 1), st.binary(max_size=2))
     def check(place, replacement):
         (tmp_path / IMAGE_NAME).write_bytes(packed[:place] + replacement + packed[place + 1 :])

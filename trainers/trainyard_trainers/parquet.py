@@ -24,11 +24,6 @@ COLUMN_BUFFER_BYTES = 1 << 20
 """A larger one is streamed, in requests of this size for each column."""
 
 
-def open_parquet(file: Location) -> pq.ParquetFile:
-    """Read the footer. Later reads belong in a `decoding` block, which names the file if its pages are damaged."""
-    return _open(_Ranges(file, file.size()))
-
-
 @contextlib.contextmanager
 def decoding(file: Location) -> Iterator[None]:
     """Turn pyarrow's complaints into JobErrors."""
@@ -61,11 +56,7 @@ class Footer:
         parquet = _open(source)
         with decoding(file):
             metadata = parquet.metadata
-            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-            if sum(group.num_rows for group in groups) != metadata.num_rows or any(
-                group.num_rows < 0 or group.num_columns != metadata.num_columns for group in groups
-            ):
-                raise JobError(INVALID_DATA, f"{file} is damaged: its footer contradicts itself. Copy it again")
+            _check(file, size, metadata)
             source.seek(max(0, size - max(TAIL_BYTES, metadata.serialized_size + TRAILER_BYTES)))
             return cls(file, size, parquet.schema_arrow, metadata, hashlib.sha256(source.read()).hexdigest())
 
@@ -77,8 +68,31 @@ class Footer:
         if whole:
             source.hold(start, stop)
         parquet = _open(source, self.metadata, 0 if whole else COLUMN_BUFFER_BYTES)
+        missing = self.metadata.row_group(group).num_rows
         with decoding(self.file):
-            yield from parquet.iter_batches(rows, [group], columns, use_threads=False)
+            for batch in parquet.iter_batches(rows, [group], columns, use_threads=False):
+                missing -= batch.num_rows
+                yield batch
+        if missing > 0:  # Arrow skips a page whose kind it does not know
+            message = f"{self.file} is damaged: it has fewer rows than its footer says"
+            raise JobError(INVALID_DATA, f"{message}. Copy it again")
+
+
+def _check(file: Location, size: int, metadata: pq.FileMetaData) -> None:
+    """pyarrow aborts the process when asked about a column chunk that contradicts the schema, so find those first."""
+    contradiction = JobError(INVALID_DATA, f"{file} is damaged: its footer contradicts itself. Copy it again")
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    if sum(group.num_rows for group in groups) != metadata.num_rows:
+        raise contradiction
+    types = [metadata.schema.column(index).physical_type for index in range(metadata.num_columns)]
+    rehearsal = _open(_Unread(file, size), metadata, buffer_size=1)
+    for number, group in enumerate(groups):
+        if group.num_rows < 0 or group.num_columns != len(types):
+            raise contradiction
+        with contextlib.suppress(_ReadBegan):  # a reader looks at every chunk first, and raises where it would abort
+            next(rehearsal.iter_batches(1, [number], use_threads=False), None)
+        if [group.column(index).physical_type for index in range(len(types))] != types:
+            raise contradiction
 
 
 def _span(group: pq.RowGroupMetaData) -> tuple[int, int]:
@@ -146,3 +160,12 @@ class _Ranges(io.IOBase):
         if len(data) < stop - start:
             raise JobError(INVALID_DATA, f"{self.file} changed while it was read. Run again once it is final")
         return memoryview(data)
+
+
+class _ReadBegan(Exception):
+    pass
+
+
+class _Unread(_Ranges):
+    def _fetch(self, start: int, stop: int) -> memoryview:
+        raise _ReadBegan

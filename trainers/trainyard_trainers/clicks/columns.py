@@ -1,5 +1,6 @@
 """Which column plays which role, from the metadata or else from names and types."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,7 +66,8 @@ def _inferred(footer: Footer) -> Columns:
     floats = {field.name for field in footer.schema if _is_fractional(field.type)}
     rest = [name for name in names if name != labels[0]]
     dense = [name for name in rest if name in floats or DENSE.fullmatch(name.strip())]
-    return Columns(labels[0], dense, [name for name in rest if name not in dense])
+    taken = set(dense)
+    return Columns(labels[0], dense, [name for name in rest if name not in taken])
 
 
 def _features(footer: Footer) -> list[str]:
@@ -74,9 +76,8 @@ def _features(footer: Footer) -> list[str]:
 
 def _check_same(footer: Footer, own: list[str], first: Footer, expected: list[str]) -> None:
     if own != expected:
-        pairs = zip([*own, "nothing"], [*expected, "nothing"], strict=False)
-        found, wanted = next(pair for pair in pairs if pair[0] != pair[1])
-        message = f"{footer.file} has {found} where {first.file} has {wanted}"
+        found, wanted = next(pair for pair in itertools.zip_longest(own, expected) if pair[0] != pair[1])
+        message = f"{footer.file} has {found or 'nothing'} where {first.file} has {wanted or 'nothing'}"
         raise JobError(INVALID_DATA, f"{message}. All files need the same columns in the same order")
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.clicks.criteo_lines import CELL_PADDING, DENSE, NAMES, Line
-from trainyard_trainers.clicks.hashing import mixed
 from trainyard_trainers.clicks.layout import table_of
+from trainyard_trainers.hashing import mixed
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 LABEL = (r"^[01]([.,]0+)?$", "a label is 0 or 1")

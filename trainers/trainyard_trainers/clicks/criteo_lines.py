@@ -1,17 +1,16 @@
 """The rows of a raw Criteo file, whatever its compression, encoding, separator and heading."""
 
-import gzip
 import io
 import itertools
 import re
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import INVALID_DATA
-from trainyard_trainers.clicks.text import PADDING, encoding_of
+from trainyard_trainers.text import PADDING, encoding_of
+from trainyard_trainers.unpacking import unpacked
 
 DENSE, SLOTS = 13, 26
 NAMES = ("label", *(f"I{n}" for n in range(1, DENSE + 1)), *(f"C{n}" for n in range(1, SLOTS + 1)))
@@ -21,6 +20,7 @@ BLANK = CELL_PADDING + SEPARATORS
 HEADING_LINES = 20
 MAX_LINE = 1 << 14
 VALUE = re.compile(r"(?<!\w)(?:[0-9]+|[0-9a-fA-F]{8})(?!\w)")
+COMMENT = re.compile(r"#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")  # a spreadsheet's errors are cells
 FORM = f"A row has a label, {DENSE} counts and {SLOTS} hexadecimal keys, with a separator for each empty cell too"
 
 
@@ -81,17 +81,14 @@ def _is_header(cells: list[str]) -> bool:
 
 def _filled_lines(file: Location) -> Iterator[tuple[int, str]]:
     """Without blank lines, comments, and rows that a spreadsheet left empty."""
-    compressed = file.read(0, 2) == b"\x1f\x8b"
-    try:
-        with file.open() as stored:
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=stored) if compressed else stored)  # type: ignore[type-var]
-            text = io.TextIOWrapper(stream, encoding_of(stream.peek(4)[:4]), errors="replace")
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE or "\0" in line:
-                    raise JobError(INVALID_DATA, f"{file}, line {number}: this is not text. Unpack any archive first")
-                if not line.endswith("\n") and re.search(r"[0-9a-f]{8}[\t,;|]+[0-9a-f]{1,7}$", line, re.IGNORECASE):
-                    raise JobError(INVALID_DATA, f"{file}, line {number}: it is truncated within a key. Copy it again")
-                if (content := line.strip(BLANK)) and content[0] != "#":
-                    yield number, line.rstrip("\n").lstrip("\ufeff")
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise JobError(INVALID_DATA, f"{file} is a truncated or damaged gzip file: {error}. Copy it again") from None
+    with unpacked(file) as stream:
+        text = io.TextIOWrapper(stream, encoding_of(stream.peek(4)[:4]), errors="replace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if "\0" in line:
+                raise JobError(INVALID_DATA, f"{file}, line {number}: this is not text. Unpack any archive first")
+            if len(line) == MAX_LINE:
+                raise JobError(INVALID_DATA, f"{file}, line {number}: it has {MAX_LINE:,} characters or more. {FORM}")
+            if not line.endswith("\n") and re.search(r"[0-9a-f]{8}[\t,;|]+[0-9a-f]{1,7}$", line, re.IGNORECASE):
+                raise JobError(INVALID_DATA, f"{file}, line {number}: it is truncated within a key. Copy it again")
+            if (content := line.strip(BLANK)) and not COMMENT.match(content):
+                yield number, line.rstrip("\n").lstrip("\ufeff")

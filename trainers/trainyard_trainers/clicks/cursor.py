@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from trainyard_agent import JobError
-from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.clicks.blocks import block_of
 from trainyard_trainers.clicks.columns import Columns
 from trainyard_trainers.clicks.limits import Limit
@@ -51,8 +49,8 @@ class Cursor:
         if group != self._group or row < self._held.start:
             self._group, self._held = group, range(self._starts[group], self._starts[group])
             self._batches = footer.batches(number, self._columns.names, BLOCK_ROWS)
-        for batch in self._batches:
+        while True:  # a group that ends early raises
+            batch = next(self._batches)
             self._held = range(self._held.stop, self._held.stop + batch.num_rows)
             if row in self._held:
                 return block_of(batch, footer.file, self._columns, self._limits)
-        raise JobError(INVALID_DATA, f"{footer.file} is damaged: it has fewer rows than its footer says. Copy it again")

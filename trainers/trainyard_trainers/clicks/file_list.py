@@ -6,12 +6,13 @@ from pathlib import Path
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location, locate
-from trainyard_checkpoint.storage.errors import INVALID_DATA, NOT_FOUND
+from trainyard_checkpoint.storage.errors import INVALID_DATA, INVALID_PARAMETERS, NOT_FOUND
 from trainyard_checkpoint.storage.folder import LocalPath
 from trainyard_checkpoint.storage.https import WebAddress
-from trainyard_trainers.clicks.text import PADDING, decoded
+from trainyard_trainers.text import PADDING, decoded
 
 MAX_BYTES = 16 << 20
+MAX_PATH = 4096
 COUNT = re.compile(r"[0-9]{1,9}")
 FORM = "A file list has the number of files, then one path or URI a line"
 
@@ -29,21 +30,32 @@ def name_of(file: Location) -> str:
 def read_file_list(file: Location) -> list[Location]:
     data = file.read(0, MAX_BYTES + 1)
     text = decoded(data)
-    if len(data) > MAX_BYTES or re.search(r"[\0-\x08]|(\t[^\t\n]+){8}|(,[^,\n]+){20}", text[:4096]):
+    if re.search(r"[\0-\x08]|(\t[^\t\n]+){8}|(,[^,\n]+){20}", text[:4096]):
         message = "is neither Parquet nor a file list. Raw Criteo text needs python -m trainyard_trainers.clicks.criteo"
         raise JobError(INVALID_DATA, f"{file} {message}")
-    paths = _paths(file, text)
+    if len(data) > MAX_BYTES:
+        raise JobError(INVALID_DATA, f"{file} is not Parquet, and a file list has {MAX_BYTES:,} bytes at most. {FORM}")
     bases: dict[bool, Location] = {}
     files = []
-    for path in paths:
+    for number, path in enumerate(_paths(file, text), 1):
+        if "\0" in path or ("://" not in path and len(path) > MAX_PATH):
+            message = f"{file}: path {number} holds a zero byte or has over {MAX_PATH:,} characters"
+            raise JobError(INVALID_DATA, f"{message}. {FORM}")
         if "://" in path:
-            files.append(locate(path))
+            files.append(_located(file, number, path))
             continue
         absolute = path.startswith("/")
         if absolute not in bases:
             bases[absolute] = _base(file, path)
         files.append(_under(bases[absolute], path))
     return files
+
+
+def _located(file: Location, number: int, uri: str) -> Location:
+    try:
+        return locate(uri)
+    except JobError as error:
+        raise JobError(error.reason, f"{file}: path {number}: {error.message[:300]}") from None
 
 
 def _paths(file: Location, text: str) -> list[str]:
@@ -71,12 +83,12 @@ def _base(file: Location, path: str) -> Location:
         try:
             candidate.size()
         except JobError as error:
-            if error.reason != NOT_FOUND:
+            if error.reason not in (NOT_FOUND, INVALID_PARAMETERS):  # the second for a folder, or too long a name
                 raise
             tried.append(candidate.uri)
         else:
             return base
-    raise JobError(NOT_FOUND, f"{file} names {path[:200]}, but there is no {' or '.join(tried)[:600]}. {FORM}")
+    raise JobError(NOT_FOUND, f"{file} names {path[:200]}, but there is no file {' or '.join(tried)[:600]}. {FORM}")
 
 
 def _bases(folder: Location, path: str) -> Iterator[Location]:

@@ -9,6 +9,7 @@ from trainyard_checkpoint.storage.errors import ACCESS_DENIED, NOT_FOUND
 from trainyard_checkpoint.storage.folder import LocalPath
 from trainyard_trainers.clicks.file_list import folder_of, read_file_list
 from trainyard_trainers.parquet import MAGIC
+from trainyard_trainers.text import listed
 
 SUFFIXES = (".parquet", ".parq", ".pq")
 HIVE_PART = re.compile(r"(part|\d)[^.]*\d[^.]*")
@@ -26,9 +27,8 @@ def list_files(location: Location) -> Listing:
     if names or (isinstance(location, LocalPath) and location.path.is_dir()):
         files = _parquet_in(location, names)
         if not files:
-            holds = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "") or "nothing"
-            advice = "Name a folder of Parquet files, one such file, or a file list"
-            raise JobError(NOT_FOUND, f"{location} has no Parquet files; it holds {holds}. {advice}")
+            message = f"{location} has no Parquet files; it holds {listed(names) or 'nothing'}"
+            raise JobError(NOT_FOUND, f"{message}. Name a folder of Parquet files, one such file, or a file list")
         return Listing(files, [folder_of(files[0]), location])
     if location.uri.lower().endswith(SUFFIXES) or location.read(0, len(MAGIC)) == MAGIC:
         return Listing([location], [folder_of(location)])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,8 +11,8 @@ from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import ACCESS_DENIED, INVALID_DATA, NOT_FOUND
 from trainyard_trainers.clicks.file_list import name_of
 from trainyard_trainers.clicks.listing import Listing
-from trainyard_trainers.clicks.text import PADDING, decoded
 from trainyard_trainers.parquet import Footer
+from trainyard_trainers.text import PADDING, decoded
 
 NAME = "_metadata.json"
 MAX_BYTES = 64 << 20
@@ -33,7 +34,7 @@ def find_metadata(listing: Listing, footers: Sequence[Footer]) -> Metadata | Non
     obstacles = []
     for place in places:
         try:
-            data = place.read(0, MAX_BYTES)
+            data = place.read(0, MAX_BYTES + 1)
         except JobError as error:
             if error.reason not in (NOT_FOUND, ACCESS_DENIED):  # with no right to list, S3 denies what is absent
                 raise
@@ -52,6 +53,8 @@ def find_metadata(listing: Listing, footers: Sequence[Footer]) -> Metadata | Non
 
 
 def parse_metadata(file: Location, data: bytes) -> Metadata:
+    if len(data) > MAX_BYTES:
+        raise JobError(INVALID_DATA, f"{file} has over {MAX_BYTES:,} bytes. Leave out its file_stats")
     try:
         document = json.loads(decoded(data).strip(PADDING), object_pairs_hook=_folded)
     except (ValueError, RecursionError) as error:
@@ -64,8 +67,7 @@ def parse_metadata(file: Location, data: bytes) -> Metadata:
     )
     if len(labels) != 1:
         raise JobError(INVALID_DATA, f"{file} has {len(labels)} labels. The models predict exactly one")
-    indices = [*labels, *dense, *categorical]
-    if repeated := [index for index in indices if indices.count(index) > 1]:
+    if repeated := [index for index, count in Counter([*labels, *dense, *categorical]).items() if count > 1]:
         raise JobError(INVALID_DATA, f"{file} uses index {repeated[0]} twice. Give each column one role")
     rows: dict[str, set[int]] = {}
     for entry in _entries(file, document, "file_stats") if document.get("file_stats") else ():
@@ -88,7 +90,7 @@ def _folded(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, value in pairs:
         name = key.strip(PADDING).lower()
         if name in folded and folded[name] != value:
-            raise ValueError(f"{key} has two values")
+            raise ValueError(f"{key[:100]} has two values")
         folded[name] = value
     return folded
 

@@ -8,6 +8,7 @@ from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.clicks.dataset import Dataset, open_dataset
 from trainyard_trainers.group import Group
+from trainyard_trainers.text import listed
 
 
 class Inputs(NamedTuple):
@@ -39,6 +40,6 @@ def _check_columns(training: Dataset, evaluation: Dataset, data: Location, eval_
     ours, theirs = training.columns.names, evaluation.columns.names
     pairs = zip(theirs, ours, strict=True)
     if moved := [pair for pair in pairs if pair[0] != pair[1] and (pair[0] in ours or pair[1] in theirs)]:
-        found, wanted = (", ".join(names[:6]) + (", ..." if names[6:] else "") for names in zip(*moved, strict=True))
+        found, wanted = (listed(names) for names in zip(*moved, strict=True))
         message = f"{eval_data} has the columns {found} where {data} has {wanted}"
         raise JobError(INVALID_DATA, f"{message}. Give evalData its columns in the same order")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location, errors
 from trainyard_trainers.mnist.idx import read_idx
+from trainyard_trainers.text import listed
 
 SPLIT_NAMES = {"train": "train", "t10k": "t10k|test"}
 DIMENSIONS = {"images": 3, "labels": 1}
@@ -50,7 +51,7 @@ def _find(folder: Location, split: str, kind: str) -> Location:
             return folder / name
     if matches:
         return _find(folder / matches[0], split, kind)
-    holds = f"It holds {', '.join(names[:6])}{', ...' if names[6:] else ''}" if names else "It is empty or not a folder"
+    holds = f"It holds {listed(names)}" if names else "It is empty or not a folder"
     raise _missing(folder, standard, holds)
 
 

@@ -1,9 +1,7 @@
 """Reading IDX, the format of MNIST's files: a magic number, the size of each dimension, then one byte a value."""
 
-import gzip
 import math
 import struct
-import zlib
 from typing import BinaryIO
 
 import numpy as np
@@ -12,25 +10,22 @@ from numpy.typing import NDArray
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import INVALID_DATA
+from trainyard_trainers.unpacking import unpacked
 
 MAX_ROWS = 1_000_000
-GZIP_MAGIC = b"\x1f\x8b"
 CHUNK = 1 << 20
 
 
 def read_idx(file: Location, row_shape: tuple[int, ...]) -> NDArray[np.uint8]:
     """The file's rows. No more is unpacked than its header announces, and a header may announce MAX_ROWS at most."""
     try:
-        gzipped = file.read(0, 2) == GZIP_MAGIC  # browsers unpack a file and keep its name
-        with file.open() as stream:
-            return _parse(gzip.GzipFile(fileobj=stream) if gzipped else stream, row_shape)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise JobError(INVALID_DATA, f"{file}: its gzip data is truncated or damaged. Copy it again") from error
+        with unpacked(file) as stream:
+            return _parse(stream, row_shape)
     except ValueError as error:
         raise JobError(INVALID_DATA, f"{file}: {error}") from error
 
 
-def _parse(stream: BinaryIO | gzip.GzipFile, row_shape: tuple[int, ...]) -> NDArray[np.uint8]:
+def _parse(stream: BinaryIO, row_shape: tuple[int, ...]) -> NDArray[np.uint8]:
     rows = _read_header(stream, row_shape)
     size = rows * math.prod(row_shape)
     values = bytearray()  # grows with what the file holds, not with what it claims
@@ -48,7 +43,7 @@ def _parse(stream: BinaryIO | gzip.GzipFile, row_shape: tuple[int, ...]) -> NDAr
     return np.frombuffer(values, np.uint8).reshape(rows, *row_shape)
 
 
-def _read_header(stream: BinaryIO | gzip.GzipFile, row_shape: tuple[int, ...]) -> int:
+def _read_header(stream: BinaryIO, row_shape: tuple[int, ...]) -> int:
     dimensions = 1 + len(row_shape)
     magic, header = bytes([0, 0, 8, dimensions]), stream.read(4 + 4 * dimensions)
     if not header:

@@ -53,8 +53,21 @@ class Corpus:
 def load_corpus(files: Sequence[Location], column: str, vocabulary: Vocabulary, max_length: int) -> Corpus:
     key = (FORMAT, [cache.identity(file) for file in files], column, vocabulary.digest, max_length)
     folder = cache.cached("tokens", key, functools.partial(_write, files, column, vocabulary, max_length))
+    try:
+        return _open(folder)
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        message = f"the tokens cached in {folder} are damaged ({type(error).__name__})"
+        raise JobError(INVALID_DATA, f"{message}. Delete that folder") from error
+
+
+def _open(folder: Path) -> Corpus:
     facts = json.loads((folder / "facts.json").read_text())
-    return Corpus(np.memmap(folder / "tokens", np.int32, "r"), np.memmap(folder / "bounds", np.int64, "r"), **facts)
+    tokens, bounds = np.memmap(folder / "tokens", np.int32, "r"), np.memmap(folder / "bounds", np.int64, "r")
+    corpus = Corpus(tokens, bounds, **facts)
+    is_whole = bounds[0] == 0 and bounds[-1] == len(tokens) and (bounds[1:] > bounds[:-1]).all()
+    if not is_whole or not all(isinstance(fact, int) for fact in facts.values()):
+        raise ValueError("its files contradict each other")
+    return corpus
 
 
 def _write(files: Sequence[Location], column: str, vocabulary: Vocabulary, max_length: int, folder: Path) -> None:

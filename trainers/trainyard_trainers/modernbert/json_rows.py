@@ -1,18 +1,16 @@
 """Streaming the objects of a JSON Lines file or of a JSON array, however it was saved."""
 
-import gzip
 import io
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from typing import Any, TextIO
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import INVALID_DATA
+from trainyard_trainers.unpacking import unpacked
 
-GZIP_MAGIC = b"\x1f\x8b"
 CHUNK = 1 << 20
 MAX_ROW_CHARACTERS = 1 << 26
 BETWEEN_ROWS = re.compile(r"[\s,\[\]\ufeff\x1a]*")  # joined files bring marks of their own, and DOS ends with one
@@ -23,17 +21,12 @@ LONGEST_LITERAL = 12
 def json_rows(file: Location) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object, with the line on which it begins."""
     try:
-        gzipped = file.read(0, 2) == GZIP_MAGIC
-        with file.open() as stream:
-            content: Any = gzip.GzipFile(fileobj=stream) if gzipped else stream
-            encoding = json.detect_encoding(content.peek(4)[:4])
-            yield from _objects(io.TextIOWrapper(content, encoding))
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise JobError(INVALID_DATA, f"{file}: its gzip data is truncated or damaged. Copy it again") from error
+        with unpacked(file) as stream:
+            yield from _objects(io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4])))
     except UnicodeError as error:
         message = f"{file} is truncated, or is neither Parquet nor text in UTF-8 or UTF-16. Save it as UTF-8 JSON Lines"
         raise JobError(INVALID_DATA, message) from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise JobError(INVALID_DATA, f"{file}: {error}") from error
 
 
@@ -54,15 +47,17 @@ def _objects(stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
                     where = line + text.count("\n", start, min(error.pos, len(text.rstrip())))
                     fault = error.msg.removesuffix(" at").removesuffix(" starting")
                     raise ValueError(f"line {where} is truncated or is not JSON ({fault}). Correct it") from None
+            except (ValueError, RecursionError):
+                raise ValueError(f"line {line} has too long a number, or is nested too deeply. Correct it") from None
             else:
                 yield line, row
                 start, line = stop, line + text.count("\n", start, stop)
                 continue
         elif ended:
             break
-        if len(text) - start > MAX_ROW_CHARACTERS:
+        if (held := len(text) - start) >= MAX_ROW_CHARACTERS:
             raise ValueError(f"the row at line {line} has over {MAX_ROW_CHARACTERS:,} characters. Split it")
-        more = stream.read(max(CHUNK, len(text) - start))
+        more = stream.read(min(max(CHUNK, held), MAX_ROW_CHARACTERS - held))
         text, start, ended = text[start:] + more, 0, not more
     if open_arrays > 0:
         raise ValueError("it is truncated: its JSON array is never closed. Copy it again")

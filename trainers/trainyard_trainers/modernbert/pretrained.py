@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, ModernBertForMaskedLM
+from transformers import AutoTokenizer, ModernBertConfig, ModernBertForMaskedLM
 from transformers.utils import logging
 
 from trainyard_agent import JobError, warn
@@ -18,6 +18,7 @@ from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA, NOT_FOUND
 from trainyard_checkpoint.storage.folder import LocalPath
 from trainyard_trainers.modernbert import cache, hub
+from trainyard_trainers.text import listed
 
 INVALID = "InvalidModel"
 CONFIG = "config.json"
@@ -25,6 +26,7 @@ WEIGHTS = "model*.safetensors"
 REQUIRED = [CONFIG, "tokenizer.json", WEIGHTS]
 PATTERNS = [*REQUIRED, "model.safetensors.index.json", "tokenizer_config.json", "special_tokens_map.json"]
 COPY_BYTES = 1 << 20
+MAX_LAYERS, MAX_LABELS = 1000, 1_000_000
 
 
 class Pretrained(NamedTuple):
@@ -89,7 +91,7 @@ def _model_files(source: Location, shown: str) -> list[str]:
     names = source.names()
     for pattern in REQUIRED:
         if not fnmatch.filter(names, pattern):
-            holds = f"It holds {', '.join(names[:8])}" if names else "It is empty or not a folder"
+            holds = f"It holds {listed(names)}" if names else "It is empty or not a folder"
             message = f"{shown} has no {pattern.replace('*', '')}. {holds}"
             raise JobError(hub.NOT_FOUND, f"{message}. Set model to a folder that save_pretrained wrote")
     return [name for name in names if any(fnmatch.fnmatch(name, pattern) for pattern in PATTERNS)]
@@ -101,9 +103,26 @@ def _copy(source: Location, names: list[str], folder: Path) -> None:
             shutil.copyfileobj(stream, file, COPY_BYTES)
 
 
+def _check_config(folder: Path, shown: str) -> None:
+    """transformers builds all that the config describes before it compares that with the weights."""
+    config = json.loads((folder / CONFIG).read_bytes())
+    if (kind := config.get("model_type")) != "modernbert":
+        raise JobError(INVALID, f"{shown} has model_type {kind!s:.100}. Set model to one of the type modernbert")
+    layers, width, inner, tokens = (
+        int(config.get(name, getattr(ModernBertConfig, name)))
+        for name in ("num_hidden_layers", "hidden_size", "intermediate_size", "vocab_size")
+    )
+    if layers > MAX_LAYERS or int(config.get("num_labels") or 0) > MAX_LABELS:
+        message = f"{shown}: its {CONFIG} has over {MAX_LAYERS:,} layers or {MAX_LABELS:,} labels"
+        raise JobError(INVALID, f"{message}. Use the model's own")
+    weights = width * (tokens + max(1, layers) * (4 * width + 3 * inner))
+    if weights > (size := sum(file.stat().st_size for file in folder.glob(WEIGHTS))):
+        message = f"{shown} cannot be loaded: its {CONFIG} describes more weights than its {size:,} bytes can hold"
+        raise JobError(INVALID, f"{message}. Copy it again")
+
+
 def _load(folder: Path, shown: str) -> Pretrained:
-    if (kind := json.loads((folder / CONFIG).read_bytes()).get("model_type")) != "modernbert":
-        raise JobError(INVALID, f"{shown} has model_type {kind}. Set model to one of the type modernbert")
+    _check_config(folder, shown)
     safely = {"local_files_only": True, "trust_remote_code": False}
     tokenizer = AutoTokenizer.from_pretrained(folder, **safely)
     model, loading = ModernBertForMaskedLM.from_pretrained(
@@ -118,6 +137,9 @@ def _load(folder: Path, shown: str) -> Pretrained:
         raise JobError(INVALID, f"{shown}: its tokenizer has no mask token. Copy its tokenizer_config.json too")
     if len(tokenizer) > model.config.vocab_size:
         message = f"{shown}: its tokenizer has {len(tokenizer):,} tokens, but the model {model.config.vocab_size:,}"
+        raise JobError(INVALID, f"{message}. Use the model's own tokenizer")
+    if (last := max(tokenizer.get_vocab().values())) >= len(tokenizer):
+        message = f"{shown}: its tokenizer has {len(tokenizer):,} tokens, but numbers one {last:,}"
         raise JobError(INVALID, f"{message}. Use the model's own tokenizer")
     missing = sorted(loading["missing_keys"])
     if encoder := [name for name in missing if name.startswith("model.")]:

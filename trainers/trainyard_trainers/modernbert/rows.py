@@ -8,6 +8,7 @@ from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.modernbert.json_rows import json_rows
 from trainyard_trainers.parquet import MAGIC, Footer, decoding
+from trainyard_trainers.text import listed
 
 IDS, MASK = "input_ids", "attention_mask"
 PARQUET_BATCH = 64
@@ -75,5 +76,5 @@ def _row(place: str, content: object = None, mask: object = None) -> Row:
 
 
 def _no_column(file: Location, column: str, names: list[str]) -> JobError:
-    has = ", ".join(names[:12]) + (", ..." if names[12:] else "")
-    return JobError(INVALID_DATA, f"{file} has no column {column} or {IDS}. It has: {has}. Set textColumn")
+    message = f"{file} has no column {column} or {IDS}. It has: {listed(names, 12)}"
+    return JobError(INVALID_DATA, f"{message}. Set textColumn")

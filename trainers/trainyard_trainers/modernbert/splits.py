@@ -5,6 +5,7 @@ from typing import Literal
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location, errors
+from trainyard_trainers.text import listed
 
 Split = Literal["train", "eval", "test"]
 WORDS: dict[str, Split] = {
@@ -24,8 +25,8 @@ def own_files(source: Location, split: Split) -> list[Location]:
     if not files and split != "train" and len({its for _, its in named}) == 1:  # such as a test folder as evalData
         files = [file for file, _ in named]
     if not files:
-        holds = f"{', '.join(names[:6])}{', ...' if names[6:] else ''}"
-        raise JobError(errors.NOT_FOUND, f"{source} has no {split} split. It holds {holds}. Name a file or its folder")
+        message = f"{source} has no {split} split. It holds {listed(names)}"
+        raise JobError(errors.NOT_FOUND, f"{message}. Name a file or its folder")
     return files
 
 

@@ -56,7 +56,7 @@ class Vocabulary:
                 message = f"{row.place} holds a list with a value of type {type(token).__name__}"
                 raise JobError(INVALID_DATA, f"{message}. Give one text a row, or whole numbers in {IDS}")
             if not 0 <= token < size or token % 1:
-                message = f"{row.place} has token {token}, but the tokenizer's ids are 0 to {size - 1}"
+                message = f"{row.place} has token {token!s:.40}, but the tokenizer's ids are 0 to {size - 1}"
                 raise JobError(INVALID_DATA, f"{message}. Tokenise the data with this model's tokenizer")
         tokens = np.array(ids, np.int32)
         return tokens[np.flatnonzero(tokens != self._padding)]

@@ -2,11 +2,11 @@
 
 import re
 
-from trainyard_trainers.clicks.text import PADDING
+from trainyard_trainers.text import PADDING
 
 WHOLE = re.compile(r"([+-]?[0-9]{1,19})(?:[.,]0*)?")
 GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' \u2019\xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){0,5}")
-DECIMAL = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
+DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 LARGEST_RATING = 3.4e38
 
 

@@ -6,14 +6,15 @@ import re
 from typing import NamedTuple
 
 from trainyard_checkpoint.storage import Location
-from trainyard_trainers.clicks.text import PADDING, encoding_of
 from trainyard_trainers.ratings.rows import COLUMNS, find_columns, invalid, plain
+from trainyard_trainers.text import PADDING, encoding_of
+from trainyard_trainers.unpacking import GZIP_MAGIC
 
 HEAD_BYTES = 64 << 10
 DELIMITERS = ",;\t| "
 LINE = re.compile(r"[^\r\n]+")
 OTHER_FORMATS = {
-    b"\x1f\x8b": "is gzipped. Unpack it, so that tasks can read its parts at once",
+    GZIP_MAGIC: "is gzipped. Unpack it, so that tasks can read its parts at once",
     b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook. Save it as CSV",
 }

@@ -14,6 +14,7 @@ from trainyard_trainers.ratings.header import HEAD_BYTES, read_header
 from trainyard_trainers.ratings.rows import Piece
 from trainyard_trainers.ratings.tables import pieces_of_parquet
 from trainyard_trainers.ratings.text import pieces_of_text
+from trainyard_trainers.text import listed
 
 RAW_FILE = "ratings.csv"
 TRAINING_NAMES = ("train", "training")
@@ -71,7 +72,7 @@ def _source(location: Location) -> Source:
     text = [name for name in names if name.lower().endswith(TEXT)]
     if not (chosen := raw[:1] or parquet or text):
         message = f"{location} holds no {RAW_FILE}, no Parquet or CSV files and no folder train"
-        raise JobError(NOT_FOUND, f"{message}, only {', '.join(names[:8])}. Name the file or its folder")
+        raise JobError(NOT_FOUND, f"{message}, only {listed(names)}. Name the file or its folder")
     return Source(location, [location / name for name in chosen])
 
 

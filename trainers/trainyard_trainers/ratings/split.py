@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trainyard_trainers.hashing import mixed
 from trainyard_trainers.ratings.rows import Ratings
 
 KEYS = 1 << 62
@@ -31,7 +32,4 @@ def _hash(seed: int, *columns: NDArray[Any]) -> NDArray[np.uint64]:
 
 def _mix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64."""
-    state = state + np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
+    return mixed(state + np.uint64(0x9E3779B97F4A7C15))

@@ -38,7 +38,7 @@ class Lines:
         data = self.file.read(self.start, self.stop - self.start + MAX_LINE_BYTES)
         first, last = self._line_break(data, 0), self._line_break(data, self.stop - self.start)
         if last - (self.stop - self.start) == MAX_LINE_BYTES:
-            raise invalid(f"{self.file} has a line of over {MAX_LINE_BYTES:,} bytes. Check that it is a CSV file")
+            raise invalid(f"{self.file} has a line of {MAX_LINE_BYTES:,} bytes or more. Check that it is a CSV file")
         text = data[first:last].decode(self.header.encoding, "replace")
         return parse_quickly(text, self.header) or self._parse(text, self.start + first)
 
@@ -48,11 +48,20 @@ class Lines:
         return next((match.start() for match in found if match.start() % len(breaks[0]) == 0), len(data))
 
     def _parse(self, text: str, offset: int) -> Ratings:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.header.delimiter, skipinitialspace=True)
+        # The blank line at the end is a row of its own, unless an open quote swallows it.
+        lines = [*io.StringIO(text, newline=""), "\n"]
+        reader = csv.reader(lines, delimiter=self.header.delimiter, skipinitialspace=True)
+        width = max(place for place, name in enumerate(self.header.names) if name) + 1
+        rows, line = [], 1
         try:
-            rows = [row for cells in reader if (row := _parse_row(cells, self.header))]
+            for cells in reader:
+                if cells and reader.line_num == len(lines):
+                    raise ValueError("a quote is never closed. Close it, and keep line breaks out of cells")
+                if row := _parse_row(cells, self.header.places, width):
+                    rows.append(row)
+                line = reader.line_num + 1
         except (ValueError, csv.Error) as error:
-            raise invalid(f"{self.file}, line {self._lines_before(offset) + reader.line_num}: {error}") from None
+            raise invalid(f"{self.file}, line {self._lines_before(offset) + line}: {error}") from None
         table = np.array(rows, [("user", np.int64), ("movie", np.int64), ("rating", np.float32)])
         return Ratings(table["user"].copy(), table["movie"].copy(), table["rating"].copy())
 
@@ -76,6 +85,8 @@ def parse_quickly(text: str, header: Header) -> Ratings | None:
     types = {names[place]: kind for place, kind in zip(header.places, TYPES, strict=True)}
     if any(not bare(name) for name in header.names) or "0x" in text or "0X" in text:
         return None  # a nameless column must be empty, and Arrow takes hexadecimal for a number
+    if text.count('"') % 2:
+        return None  # Arrow would take the rest of the text for that cell
     for point in ".,":
         with contextlib.suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
@@ -91,16 +102,15 @@ def parse_quickly(text: str, header: Header) -> Ratings | None:
     return None
 
 
-def _parse_row(row: list[str], header: Header) -> tuple[int, int, float] | None:
+def _parse_row(row: list[str], places: list[int], width: int) -> tuple[int, int, float] | None:
     """None for a blank row, and for the header again where files were joined."""
     cells = [bare(cell) for cell in row]
     if not any(cells):
         return None
-    width = max(place for place, name in enumerate(header.names) if name) + 1
     if len(cells) < width or any(cells[width:]):
         advice = "Correct it. Decimal commas need quotes, or semicolons between the cells"
         raise ValueError(f"it has {len(cells)} cell(s), but the header has {width}. {advice}")
-    user, movie, rating = (cells[place] for place in header.places)
+    user, movie, rating = (cells[place] for place in places)
     if not user.isdigit() and [*map(plain, (user, movie, rating))] == [*map(plain, COLUMNS)]:
         return None
     return _cell("userId", user, parse_id), _cell("movieId", movie, parse_id), _cell("rating", rating, parse_rating)

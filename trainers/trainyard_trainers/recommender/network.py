@@ -47,8 +47,14 @@ class Recommender(nn.Module):
         matrices = {name: weight for name, weight in state.items() if weight.ndim == 2}
         if "table" not in matrices:
             raise invalid_weights(file, "it has no table")
-        width, widths = matrices.pop("table").shape[1], [len(weight) for weight in matrices.values()]
-        model = cls(state["user_ids"].numpy(), state["movie_ids"].numpy(), width, widths[:-1])
+        users, movies, (rows, width) = state["user_ids"], state["movie_ids"], matrices.pop("table").shape
+        widths = [len(weight) for weight in matrices.values()]
+        # Or a few bytes could describe a model of any size.
+        if rows != len(users) + len(movies):
+            raise invalid_weights(file, f"table is {[rows, width]} in the file, for {len(users) + len(movies)} ids")
+        if not all([width, *widths]) or [weight.shape[1] for weight in matrices.values()] != [2 * width, *widths[:-1]]:
+            raise invalid_weights(file, "its layers do not fit its table or each other")
+        model = cls(users.numpy(), movies.numpy(), width, widths[:-1])
         load_state(model, state, file)
         return model.eval()
 

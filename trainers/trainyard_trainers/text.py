@@ -1,6 +1,7 @@
-"""Text, however it was saved."""
+"""Text, however it was saved, and names from it in messages."""
 
 import codecs
+from collections.abc import Sequence
 
 MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -27,3 +28,8 @@ def decoded(data: bytes) -> str:
         return data.decode(encoding_of(data))
     except UnicodeError:
         return data.decode("cp1252", errors="replace")
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Short, however many and however long they are."""
+    return ", ".join(name[:100] for name in names[:most]) + (", ..." if len(names) > most else "")
