@@ -1,7 +1,7 @@
 import argparse
 import importlib
 
-NAMES = ["cli", "start", "restart", "ray_start", "failover", "control_plane", "large_job"]
+NAMES = ["cli", "start", "restart", "goodput", "ray_start", "failover", "control_plane", "large_job"]
 NAMES += ["checkpoint", "parquet", "dlrm", "modernbert", "movielens"]
 
 parser = argparse.ArgumentParser("python -m benchmarks")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.e2e.cluster import kubectl
+from tests.e2e.cluster import eventually, kubectl
 from tests.e2e.job import SMALL, Job, manifest
 
 PROGRAM = """
@@ -32,6 +32,7 @@ APART = {
         "topologySpreadConstraints": [SPREAD | {"labelSelector": {"matchLabels": {"trainyard.dev/role": "worker"}}}]
     }
 }
+KILL = "import os, sys, time; print(time.time(), flush=True); os.kill(int(sys.argv[1]), 9)"
 FIRST_STEP = re.compile(r"first step at ([\d.]+) in process (\d+)")
 
 
@@ -49,20 +50,33 @@ def apply_job(cluster, namespace, **more):
     return Job.apply(cluster, namespace, manifest("tiny", spec | {"code": {"files": {"train.py": PROGRAM}}} | more))
 
 
-def apply_bare(cluster, namespace):
+def apply_bare(cluster, namespace, program=PROGRAM, **container):
     """The pods carry a job's labels, so that `Job` finds them."""
     service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"trainyard.dev/job": "bare"}}
     items = [
-        {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"train.py": PROGRAM}},
+        {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"train.py": program}},
         {"kind": "Service", "metadata": {"name": "bare"}, "spec": service},
-        *(bare_pod(cluster, rank) for rank in range(2)),
+        *(bare_pod(cluster, rank, container) for rank in range(2)),
     ]
     listing = {"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1"} | item for item in items]}
     kubectl("apply", "-n", namespace, "-f", "-", given=json.dumps(listing))
     return Job(cluster, namespace, "bare")
 
 
-def bare_pod(cluster, rank):
+def recreate_bare(job, **container):
+    """An ideal controller: it knows of the fault at once, and gives the old pods no grace."""
+    job.cluster.send("DELETE", f"{job.core}/pods", {"gracePeriodSeconds": 0})
+    for rank in range(2):
+        job.cluster.send("POST", f"{job.core}/pods", bare_pod(job.cluster, rank, container))
+
+
+def kill_rank(job, node):
+    """Says when."""
+    pid = eventually(lambda: FIRST_STEP.findall(job.log(node)), "a step")[-1][1]
+    return float(re.match(r"[\d.]+", job.exec(node, "python3", "-c", KILL, pid, check=False).stdout)[0])
+
+
+def bare_pod(cluster, rank, changes):
     meeting = ["--nnodes=2", f"--node-rank={rank}", "--master-addr=bare-0.bare", "--master-port=29500"]
     container = {
         "name": "trainer",
@@ -74,7 +88,7 @@ def bare_pod(cluster, rank):
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
     spec = {
-        "containers": [container],
+        "containers": [container | changes],
         "volumes": [{"name": "code", "configMap": {"name": "bare"}}],
         "hostname": f"bare-{rank}",
         "subdomain": "bare",

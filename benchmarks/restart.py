@@ -1,19 +1,10 @@
 """From SIGKILL of one rank to the next optimizer step on two pods."""
 
-import re
 import time
 
 from benchmarks import groups
 from benchmarks.figures import judge, show
-from tests.e2e.cluster import Cluster, eventually
-
-KILL = "import os, sys, time; print(time.time(), flush=True); os.kill(int(sys.argv[1]), 9)"
-
-
-def kill_rank(job, node):
-    """Says when."""
-    pid = eventually(lambda: groups.FIRST_STEP.findall(job.log(node)), "a step")[-1][1]
-    return float(re.match(r"[\d.]+", job.exec(node, "python3", "-c", KILL, pid, check=False).stdout)[0])
+from tests.e2e.cluster import Cluster
 
 
 def in_place(cluster, runs, preload):
@@ -24,20 +15,17 @@ def in_place(cluster, runs, preload):
         )
         for run in range(runs):
             job.until(phase="Running", attempt=run + 1)
-            killed = kill_rank(job, run % 2)
+            killed = groups.kill_rank(job, run % 2)
             yield groups.first_step_after(job, killed)[0] - killed
 
 
 def recreated(cluster, runs):
-    """An ideal controller: it knows of the fault at once, and gives the old pods no grace."""
     with cluster.namespace() as namespace:
         job = groups.apply_bare(cluster, namespace)
         for run in range(runs):
-            kill_rank(job, run % 2)
+            groups.kill_rank(job, run % 2)
             killed = time.time()
-            cluster.send("DELETE", f"{job.core}/pods", {"gracePeriodSeconds": 0})
-            for rank in range(2):
-                cluster.send("POST", f"{job.core}/pods", groups.bare_pod(cluster, rank))
+            groups.recreate_bare(job)
             yield groups.first_step_after(job, killed)[0] - killed
 
 

@@ -21,7 +21,7 @@ cluster_up() {
   wait_for "the kubeconfig" kind export kubeconfig --name "$NAME"
   wait_for "the API server" in_cluster kubectl get --raw /readyz
   for n in "${NODES[@]}"; do start_node "$n"; done
-  docker start "$NAME-s3" &>/dev/null ||
+  start_s3 2>/dev/null ||
     docker run --detach --name "$NAME-s3" --network kind --publish "127.0.0.1:$S3_PORT:9000" \
       --env "MINIO_ROOT_USER=$S3_ACCESS_KEY" --env "MINIO_ROOT_PASSWORD=$S3_SECRET_KEY" --env MINIO_UPDATE=off \
       "$S3_IMAGE" server /data >/dev/null
@@ -42,6 +42,9 @@ start_node() { # N
 }
 
 stop_node() { docker stop --signal KILL "$(node_container "$1")" >/dev/null; }
+start_s3() { docker start "$NAME-s3" >/dev/null; }
+stop_s3() { docker stop --signal KILL "$NAME-s3" >/dev/null; }
+
 API_MANIFEST=/etc/kubernetes/manifests/kube-apiserver.yaml
 stop_api() { docker exec "$NAME-control-plane" mv "$API_MANIFEST" /root/; }
 

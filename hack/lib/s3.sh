@@ -6,9 +6,11 @@ s3_request() { # METHOD PATH [CURL OPTION...]
     --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "${@:3}"
 }
 
+await_s3() { wait_for "the S3 server" s3_request GET ""; }
+
 seed_s3() {
   local bucket file
-  wait_for "the S3 server" s3_request GET ""
+  await_s3
   for bucket in datasets runs; do
     s3_request HEAD "$bucket" --head &>/dev/null || s3_request PUT "$bucket"
   done

@@ -47,7 +47,8 @@ class Cluster:
     @classmethod
     @contextlib.contextmanager
     def connect(cls):
-        with subprocess.Popen(["kubectl", "proxy", "--port=0"], stdout=subprocess.PIPE, text=True) as proxy:
+        command = ["kubectl", "proxy", "--port=0"]  # it repeats on stderr each error that it answers with
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as proxy:
             try:
                 yield cls(f"http://{proxy.stdout.readline().split()[-1]}")
             finally:

@@ -8,6 +8,9 @@ from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT, eventuall
 from tests.e2e.job import script
 
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{OPERATOR_NAMESPACE}/leases/trainyard"
+NODES = ("node1", "node2")
+CONTAINERD = ("ctr", "--namespace=k8s.io")
+CONTROL_TRAFFIC = ("-p", "tcp", "-m", "multiport", "--ports", "6443,8443")
 LOOP = """
 import os, signal, sys, time, torch, torch.distributed as dist
 from trainyard_agent import report
@@ -50,28 +53,49 @@ def send(job, signal, pid, node=1):
 
 
 def hack(*words):
-    subprocess.run([ROOT / "hack/cluster", *words], check=True)
+    done = subprocess.run([ROOT / "hack/cluster", *words], capture_output=True, text=True)
+    assert not done.returncode, f"hack/cluster {words[:6]}: {done.stderr}"
+    return done.stdout
 
 
 def on_node(name, *command):
-    hack("node-exec", name.removeprefix("node"), *command)
+    return hack("node-exec", name.removeprefix("node"), *command)
+
+
+@contextlib.contextmanager
+def dropping(node, *match, chains=("INPUT", "OUTPUT", "FORWARD")):
+    """The node drops the packets that iptables matches by these words."""
+    for chain in chains:
+        on_node(node, "iptables", "--wait", "-t", "mangle", "--insert", chain, *match, "-j", "DROP")
+    try:
+        yield
+    finally:
+        for chain in chains:
+            on_node(node, "iptables", "--wait", "-t", "mangle", "--delete", chain, *match, "-j", "DROP")
+
+
+def container_of(pod):
+    return pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
 
 
 def kill_container(pod, signal="SIGKILL"):
     """From the node, since nothing inside a container can SIGKILL its first process."""
-    container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
-    on_node(pod["spec"]["nodeName"], "ctr", "--namespace=k8s.io", "tasks", "kill", f"--signal={signal}", container)
+    on_node(pod["spec"]["nodeName"], *CONTAINERD, "tasks", "kill", f"--signal={signal}", container_of(pod))
 
 
 def evict(job, node=1):
-    name = job.pod_name(node)
+    evict_pod(job.cluster, job.pod(node))
+
+
+def evict_pod(cluster, pod):
+    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-    job.cluster.send("POST", f"{job.core}/pods/{name}/eviction", eviction)
+    return cluster.send("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
 
 
 def node_without_operator(cluster):
     """Without the leader, that is."""
-    return ({"node1", "node2"} - {cluster.leader()["spec"]["nodeName"]}).pop()
+    return (set(NODES) - {cluster.leader()["spec"]["nodeName"]}).pop()
 
 
 @contextlib.contextmanager
@@ -87,17 +111,10 @@ def powered_off(cluster, node):
 @contextlib.contextmanager
 def cut_off(cluster, node):
     """From the API server and the operator, but not from S3."""
-    rules = [
-        [chain, "-p", "tcp", "-m", "multiport", "--ports", "6443,8443", "-j", "DROP"]
-        for chain in ("INPUT", "OUTPUT", "FORWARD")
-    ]
-    for rule in rules:
-        on_node(node, "iptables", "-t", "mangle", "--insert", *rule)
     try:
-        yield
+        with dropping(node, *CONTROL_TRAFFIC):
+            yield
     finally:
-        for rule in rules:
-            on_node(node, "iptables", "-t", "mangle", "--delete", *rule)
         hack("start-node", node.removeprefix("node"))
         await_untainted(cluster, node)
 
@@ -127,19 +144,15 @@ def operator_away(cluster):
 @contextlib.contextmanager
 def calls_out():
     """Gives a function that counts the packets which pods have sent to addresses outside the cluster. None leaves."""
-    nodes, rule = ("node1", "node2"), ["FORWARD", "-s", "10.244.0.0/16", "!", "-d", "10.0.0.0/8", "-j", "DROP"]
-    if subprocess.check_output([ROOT / "hack/cluster", "kind"], text=True).strip() == "kind":
-        rule[-2:-2] = ["-m", "iprange", "!", "--dst-range", "172.16.0.0-172.31.255.255"]  # Docker's, with S3
+    outbound = ["-s", "10.244.0.0/16", "!", "-d", "10.0.0.0/8"]
+    if hack("kind").strip() == "kind":
+        outbound += ["-m", "iprange", "!", "--dst-range", "172.16.0.0-172.31.255.255"]  # Docker's, with S3
 
     def count():
         words = ["iptables", "-t", "mangle", "--list", "FORWARD", "1", "--verbose", "--exact", "--numeric"]
-        lines = (subprocess.check_output([ROOT / "hack/cluster", "node-exec", node[-1], *words]) for node in nodes)
-        return sum(int(line.split()[0]) for line in lines)
+        return sum(int(on_node(node, *words).split()[0]) for node in NODES)
 
-    for node in nodes:
-        on_node(node, "iptables", "-t", "mangle", "--insert", *rule)
-    try:
+    with contextlib.ExitStack() as stack:
+        for node in NODES:
+            stack.enter_context(dropping(node, *outbound, chains=["FORWARD"]))
         yield count
-    finally:
-        for node in nodes:
-            on_node(node, "iptables", "-t", "mangle", "--delete", *rule)

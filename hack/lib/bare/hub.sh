@@ -11,8 +11,7 @@ hub_is_running() {
 
 start_hub() {
   start_registry
-  start_daemon s3 "$NAME" "MINIO_ROOT_USER=$S3_ACCESS_KEY" "MINIO_ROOT_PASSWORD=$S3_SECRET_KEY" \
-    MINIO_BROWSER=off MINIO_UPDATE=off minio server --address :9000 "$RUN/s3"
+  start_s3
   start_daemon etcd "$NAME" etcd --data-dir "$RUN/etcd" --unsafe-no-fsync
   create_credentials
   start_api
@@ -23,6 +22,14 @@ start_hub() {
   start_dns
   wait_for "the registry" in_cluster curl --fail "http://$REGISTRY/v2/"
 }
+
+start_s3() {
+  ! is_running s3 || return 0
+  start_daemon s3 "$NAME" "MINIO_ROOT_USER=$S3_ACCESS_KEY" "MINIO_ROOT_PASSWORD=$S3_SECRET_KEY" \
+    MINIO_BROWSER=off MINIO_UPDATE=off minio server --address :9000 "$RUN/s3"
+}
+
+stop_s3() { stop_daemon s3; }
 
 create_credentials() {
   local token

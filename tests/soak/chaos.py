@@ -1,0 +1,241 @@
+"""The faults of a soak. The seed fixes their kinds, pauses and lengths, and the draws that choose among the targets."""
+
+import contextlib
+import random
+import threading
+import time
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.e2e import faults
+from tests.e2e.cluster import OPERATOR_PODS
+from tests.e2e.job import FINISHED, Job
+from tests.soak.recording import BROKEN, started
+
+VICTIM = Path(__file__).with_name("victim.py").read_text()
+MEAN_PAUSE_SECONDS = 3.6
+ON_THE_HEELS = 0.25
+"""The share of faults that come within a second of the one before, and go for the same job."""
+TARGET_SECONDS = 10
+"""For how long a fault waits for something to hit."""
+
+
+class Draw(NamedTuple):
+    kind: str
+    pause: float
+    seconds: float
+    job: int
+    target: int
+
+
+class NoTarget(Exception):
+    pass
+
+
+class Chaos:
+    """Each fault is a context manager that gives what it hit, and ends the fault at its exit."""
+
+    def __init__(self, cluster, namespace, recording):
+        self._cluster, self._namespace, self._recording = cluster, namespace, recording
+        self._busy, self._lock, self._threads = set(), threading.Lock(), []
+        self.delivered, self.spare_leader = 0, False
+
+    def run(self, seed, goes_on):
+        try:
+            for draw in draws(seed):
+                time.sleep(draw.pause)  # the schedule itself
+                if not goes_on():
+                    return
+                self._threads.append(threading.Thread(target=self._deliver, args=(draw,)))
+                self._threads[-1].start()
+        finally:
+            for thread in self._threads:
+                thread.join()
+
+    def _deliver(self, draw):
+        give_up = time.monotonic() + TARGET_SECONDS
+        with contextlib.ExitStack() as stack:
+            while True:
+                began = time.time()
+                try:
+                    hit = stack.enter_context(KINDS[draw.kind].fault(self, draw))
+                    break
+                except (NoTarget, *BROKEN):
+                    if time.monotonic() > give_up:
+                        return
+                    time.sleep(0.5)
+            with self._lock:
+                self.delivered += 1
+                print(f"{self.delivered:4} {draw.kind:<16} {draw.seconds:3.0f} s ", *hit.values(), flush=True)
+            stack.callback(time.sleep, draw.seconds)
+        self._recording.write("fault", fault=draw.kind, began=began, **hit)
+
+    @contextlib.contextmanager
+    def _alone(self, what):
+        with self._lock:
+            if what in self._busy:
+                raise NoTarget
+            self._busy.add(what)
+        try:
+            yield
+        finally:
+            self._busy.remove(what)
+
+    def _pod(self, draw):
+        """A running one of an unfinished job. Jobs have the same chance, whatever their size."""
+        by_job = {}
+        for _, pod in sorted(self._recording.pods.copy().items()):
+            job = self._recording.jobs.get(pod["metadata"]["labels"]["trainyard.dev/job"], {})
+            running = pod["status"]["phase"] == "Running" and started(pod)
+            if running and job and job.get("status", {}).get("phase") not in FINISHED:
+                by_job.setdefault(job["metadata"]["name"], []).append(pod)
+        pod = _chosen(_chosen(list(by_job.values()), draw.job), draw.target)
+        return pod, {"job": pod["metadata"]["labels"]["trainyard.dev/job"], "pod": pod["metadata"]["name"]}
+
+    def _leader(self):
+        pods = self._recording.operators.copy().values()
+        return _chosen([pod for pod in pods if "trainyard.dev/leader" in pod["metadata"]["labels"]], 0)
+
+    def _node(self, draw):
+        spared = self._leader()["spec"]["nodeName"] if self.spare_leader else None
+        return _chosen([node for node in faults.NODES if node != spared], draw.target)
+
+    def _signal(self, draw, signal, whom):
+        pod, hit = self._pod(draw)
+        return pod, hit | {"process": _inside(pod, "python3", "-IS", "-c", VICTIM, signal, whom, str(draw.target))}
+
+    @contextlib.contextmanager
+    def kill_rank(self, draw):
+        yield self._signal(draw, "SIGKILL", "rank")[1]
+
+    @contextlib.contextmanager
+    def kill_helper(self, draw):
+        """A warm parent, or one of Ray's own processes."""
+        yield self._signal(draw, "SIGKILL", "helper")[1]
+
+    @contextlib.contextmanager
+    def freeze_rank(self, draw):
+        pod, hit = self._signal(draw, "SIGSTOP", "rank")
+        yield hit
+        with contextlib.suppress(*BROKEN):  # it has usually been killed by now
+            _inside(pod, "sh", "-c", f"kill -CONT {hit['process'].split()[0]}")
+
+    @contextlib.contextmanager
+    def kill_agent(self, draw):
+        pod, hit = self._pod(draw)
+        faults.kill_container(pod)
+        yield hit
+
+    @contextlib.contextmanager
+    def evict(self, draw):
+        pod, hit = self._pod(draw)
+        if not faults.evict_pod(self._cluster, pod):
+            raise NoTarget
+        yield hit
+
+    @contextlib.contextmanager
+    def suspend(self, draw):
+        job = Job(self._cluster, self._namespace, self._pod(draw)[1]["job"])
+        with self._alone(job.name):
+            job.edit(suspend=True)
+            yield {"job": job.name}
+            insist(lambda: job.edit(suspend=False))
+
+    @contextlib.contextmanager
+    def power_off(self, draw):
+        node = self._node(draw)
+        with self._alone("nodes"):
+            faults.hack("stop-node", node[-1])
+            yield {"node": node}
+            insist(lambda: faults.hack("start-node", node[-1]))
+
+    @contextlib.contextmanager
+    def partition(self, draw):
+        """From the API server and the operator only, or from everything."""
+        node, whole = self._node(draw), draw.job % 2
+        with self._alone("nodes"), faults.dropping(node, *(() if whole else faults.CONTROL_TRAFFIC)):
+            yield {"node": node, "from": "everything" if whole else "control"}
+
+    @contextlib.contextmanager
+    def _outage(self, server):
+        with self._alone(server):
+            faults.hack(f"stop-{server}")
+            yield {}
+            insist(lambda: faults.hack(f"start-{server}"))
+
+    def s3_outage(self, _):
+        return self._outage("s3")
+
+    def api_restart(self, _):
+        return self._outage("api")
+
+    @contextlib.contextmanager
+    def operator_restart(self, draw):
+        """The kubelet's pause doubles with each kill of a container, so after the first, the pod is deleted."""
+        if self.spare_leader:
+            raise NoTarget
+        leader = self._leader()
+        name, fresh = leader["metadata"]["name"], not leader["status"]["containerStatuses"][0]["restartCount"]
+        if fresh and draw.target % 3:
+            faults.kill_container(leader)
+            yield {"operator": name, "by": "kill"}
+        else:
+            self._cluster.send("DELETE", f"{OPERATOR_PODS}/{name}")
+            yield {"operator": name, "by": "deletion"}
+
+
+class Kind(NamedTuple):
+    fault: object
+    weight: float
+    seconds: tuple[float, float] = (0, 0)
+
+
+KINDS = {
+    "kill-rank": Kind(Chaos.kill_rank, 27),
+    "kill-helper": Kind(Chaos.kill_helper, 5),
+    "freeze-rank": Kind(Chaos.freeze_rank, 10, (2, 30)),
+    "kill-agent": Kind(Chaos.kill_agent, 9),
+    "evict": Kind(Chaos.evict, 11),
+    "suspend": Kind(Chaos.suspend, 7, (0, 20)),
+    "power-off": Kind(Chaos.power_off, 3, (3, 40)),
+    "partition": Kind(Chaos.partition, 3, (5, 40)),
+    "s3-outage": Kind(Chaos.s3_outage, 6, (1, 20)),
+    "api-restart": Kind(Chaos.api_restart, 2.5, (0, 8)),
+    "operator-restart": Kind(Chaos.operator_restart, 12),
+}
+
+
+def draws(seed):
+    chance, job = random.Random(seed), 0
+    while True:
+        [kind] = chance.choices(list(KINDS), [kind.weight for kind in KINDS.values()])
+        if chance.random() < ON_THE_HEELS:
+            pause = chance.random()
+        else:
+            pause, job = chance.expovariate((1 - ON_THE_HEELS) / MEAN_PAUSE_SECONDS), chance.randrange(10**6)
+        yield Draw(kind, pause, chance.uniform(*KINDS[kind].seconds), job, chance.randrange(10**6))
+
+
+def insist(action, seconds=400):
+    """Through the other faults."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return action()
+        except BROKEN:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+
+
+def _chosen(candidates, number):
+    if not candidates:
+        raise NoTarget
+    return candidates[number % len(candidates)]
+
+
+def _inside(pod, *command):
+    """Through the node's runtime, which needs no API server."""
+    task = ("tasks", "exec", f"--exec-id={uuid.uuid4().hex}", faults.container_of(pod))
+    return faults.on_node(pod["spec"]["nodeName"], *faults.CONTAINERD, *task, *command).strip()

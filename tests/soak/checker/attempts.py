@@ -1,0 +1,45 @@
+"""Rules about who runs when."""
+
+import itertools
+import re
+
+from tests.soak.checker.history import when
+
+JOINED = re.compile(r"witness: attempt (\d+) rank \d+ joined ([\d ]+)")
+OVERLAP_SECONDS = 5
+"""A pass creates a pod's successor and deletes the pod in no fixed order."""
+
+
+def ranks_share_their_attempt(history):
+    for job in history.jobs.values():
+        for found in filter(None, map(JOINED.search, job.lines())):
+            ranks = job.spec["nodes"] * job.spec["processesPerNode"]
+            yield found[2].split() == [found[1]] * ranks, f"{job.name}: {found[0]}"
+
+
+def running_means_started(history):
+    """A node is judged where the logs of all its pods of that time reach beyond it."""
+    for job in history.jobs.values():
+        firsts = {status["attempt"]: status["at"] for status in reversed(job.statuses) if status["phase"] == "Running"}
+        for (attempt, at), rank in itertools.product(firsts.items(), range(job.spec.get("nodes", 0))):
+            pods = [pod for pod in job.pods.values() if pod.node_rank == rank and pod.seen_at < at < pod.freed_at]
+            if pods and all(any(line["at"] > at for line in pod.lines) for pod in pods):
+                said = [line["text"] for pod in pods for line in pod.lines if line["at"] <= at + 0.5]
+                started = f"[trainyard] Starting attempt {attempt}" in said
+                yield started, f"{job.name}: attempt {attempt} was Running at {when(at)} without node {rank}"
+
+
+def nothing_is_doubled(history):
+    for job in history.jobs.values():
+        for pod in job.pods.values():
+            yield len(pod.uids) == 1, f"{pod.name} was created {len(pod.uids)} times"
+            starts = [line["text"] for line in pod.lines if line["text"].startswith("[trainyard] Starting attempt ")]
+            yield len(starts) == len(set(starts)), f"{pod.name} began an attempt twice"
+        for older, newer in itertools.combinations(job.pods.values(), 2):
+            if older.node_rank == newer.node_rank:
+                in_time = min(older.leaving_at, newer.leaving_at) <= history.after(newer.seen_at, OVERLAP_SECONDS)
+                yield in_time, f"{older.name} stayed beside {newer.name} from {when(newer.seen_at)}"
+        for old, new in job.changes():
+            steps = [new[counter] - old[counter] for counter in ("attempt", "failures", "disruptions", "restarts")]
+            single = (steps[0] <= 1 and steps[1] + steps[2] <= 1) or history.missed_between(old, new)
+            yield min(steps) >= 0 and single, f"{job.name}: the counters moved by {steps} at {when(new['at'])}"

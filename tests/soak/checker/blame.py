@@ -1,0 +1,93 @@
+"""Rules about what is counted, and as what."""
+
+from typing import NamedTuple
+
+from tests.soak.checker.history import when
+
+LATE_SECONDS = 5
+"""A fault may be noticed in the attempt after the one that it hit."""
+RAY_LATE_SECONDS = 120
+"""A driver may fail that long after a worker was lost."""
+
+
+class Effect(NamedTuple):
+    counter: str
+    reasons: tuple[str, ...]
+    lasting: bool = False
+    """The fault may end one attempt after another while it lasts."""
+
+
+KILLED = Effect("failures", ("Killed", "RayNodeDied"))
+LOST = Effect("disruptions", ("NodeLost",))
+NO_STORAGE = Effect("failures", ("StorageUnreachable",), lasting=True)
+EFFECTS = {
+    "kill-rank": [KILLED],
+    "kill-helper": [KILLED],
+    "freeze-rank": [Effect("failures", ("Hang",))],
+    "kill-agent": [Effect("failures", ("ContainerKilled",))],
+    "evict": [Effect("disruptions", ("Evicted",))],
+    "power-off": [LOST],
+    "partition": [LOST],
+    "s3-outage": [NO_STORAGE],
+}
+"""What a fault may be counted as. Suspensions and restarts of the operator or the API server have no entry."""
+CUT_OFF = [NO_STORAGE, Effect("failures", ("Hang", "CommunicationError"), lasting=True)]
+"""Besides, for a partition between the ranks, which may heal before the node counts as lost."""
+
+
+def each_count_has_its_fault(history):
+    for job in history.jobs.values():
+        began, charged = {}, {}
+        for old, new in job.changes():
+            since = began.setdefault(old["attempt"], old["at"])
+            about = [fault for fault in history.faults if fault.get("job", job.name) == job.name]
+            late = RAY_LATE_SECONDS if "ray" in job.spec else LATE_SECONDS
+            recent = [fault for fault in about if fault["began"] < new["at"] and since < fault["at"] + late]
+            counter = next((name for name in ("failures", "disruptions") if new[name] > old[name]), None)
+            if counter and not history.missed_between(old, new):
+                failure = new["lastFailure"]
+                found = failure["reason"] == job.ends or _charge(_causes(recent, counter, failure), charged)
+                yield found, f"{job.name}: no fault explains {failure['reason']} among {counter} at {when(new['at'])}"
+            elif new["attempt"] > old["attempt"] and not counter:
+                lost_worker = "ray" in job.spec and any(fault["fault"] in EFFECTS for fault in recent)
+                found = lost_worker or any(fault["fault"] == "suspend" for fault in about if fault["at"] > since - late)
+                yield found, f"{job.name}: nothing explains attempt {new['attempt']} at {when(new['at'])}"
+
+
+def _causes(faults, counter, failure):
+    """Each fault that could be behind a count, by its time, and whether it could be behind several."""
+    for fault in faults:
+        for effect in EFFECTS.get(fault["fault"], []) + CUT_OFF * (fault.get("from") == "everything"):
+            places = [place for place in ("pod", "node") if place in fault and not effect.lasting]
+            there = all(failure.get(place) == fault[place] for place in places)
+            if effect.counter == counter and failure["reason"] in effect.reasons and there:
+                yield fault["began"], effect.lasting
+
+
+def _charge(causes, charged, tried=None):
+    """Finds a fault for one more count, moving earlier counts to other faults of theirs if need be."""
+    causes, tried = list(causes), set() if tried is None else tried
+    for fault, lasting in causes:
+        if lasting:
+            return True
+        if fault not in tried:
+            tried.add(fault)
+            if fault not in charged or _charge(charged[fault], charged, tried):
+                charged[fault] = causes
+                return True
+    return False
+
+
+def budget_is_kept(history):
+    for job in history.jobs.values():
+        spent, best = 0, 0
+        for old, new in job.changes():
+            step = new.get("checkpoint", {}).get("step", 0)
+            if step > best:
+                spent, best = 0, step
+            spent += new["failures"] - old["failures"]
+            fails = new["phase"] == "Failed" != old["phase"]
+            if (fails or new["failures"] > old["failures"]) and not history.missed_between(old, new):
+                limit = job.spec["restart"]["maxFailures"]
+                said = f"{job.name} is {new['phase']} at {when(new['at'])} after {spent} failures, with {limit} allowed"
+                yield fails == (spent > limit), said

@@ -1,0 +1,62 @@
+"""Rules about how jobs end."""
+
+import re
+
+from tests.soak.checker.history import FINISHED, when
+
+FREED_SECONDS = 20
+"""Beyond the job's grace period."""
+
+
+def jobs_end_as_they_should(history):
+    """One that has spent its maxFailures should fail. The rule about the budget judges whether it had."""
+    for job in history.jobs.values():
+        phase, reason = job.last.get("phase"), job.last.get("reason")
+        spent = phase == "Failed" and job.last["failures"] > job.spec["restart"]["maxFailures"]
+        if job.ends == "SecretMissing":
+            right = (phase, reason) == ("Pending", job.ends)
+        else:
+            right = spent or (phase == "Succeeded" and not job.ends)
+        yield right, f"{job.name} ends {phase}: {reason}: {job.last.get('message')}"
+        if phase == "Failed" and reason == job.ends:
+            yield "ValueError: the witness is doomed" in job.log, f"{job.name}: its log does not say why it failed"
+
+
+def succeeded_means_finished(history):
+    for job in history.jobs.values():
+        if job.last.get("phase") == "Succeeded":
+            progress, attempt = job.last["progress"], job.last["attempt"]
+            steps = (progress["step"], job.last["checkpoint"]["step"], progress["totalSteps"])
+            yield len(set(steps)) == 1, f"{job.name} succeeded with step, checkpoint and total {steps}"
+            for pod in job.pods.values() if job.is_witness else ():
+                # A log is whole if its pod was there to the end.
+                if pod.freed_at < job.deleted_at and pod.leaving_at == pod.freed_at > _end(job):
+                    done = [line for line in pod.lines if re.search(f"attempt {attempt} rank . finished", line["text"])]
+                    yield len(done) == job.spec["processesPerNode"], f"{len(done)} ranks finished in {pod.name}"
+
+
+def finished_is_final(history):
+    for job in history.jobs.values():
+        if job.last.get("phase") in FINISHED or any(status["phase"] in FINISHED for status in job.statuses):
+            end = _end(job)
+            later = [status | {"at": 0, "suspend": 0} for status in job.statuses if status["at"] >= end]
+            yield all(status == later[0] for status in later), f"{job.name} changed after {when(end)}"
+            new = [pod.name for pod in job.pods.values() if pod.seen_at > history.after(end, 1)]
+            yield not new, f"{job.name} got the pods {new} after {when(end)}"
+
+
+def pods_are_freed(history):
+    for job in history.jobs.values():
+        for old, new in job.changes():
+            if new["phase"] in (*FINISHED, "Suspended") and old["phase"] != new["phase"]:
+                since = new["at"]
+                due = history.after(since, job.spec["timeouts"]["graceSeconds"] + FREED_SECONDS)
+                resumed = (s["at"] for s in job.statuses if s["at"] > since and s["phase"] != new["phase"])
+                until = min([job.deleted_at, *resumed])
+                for pod in job.pods.values():
+                    if pod.seen_at < since and (pod.freed_at < until or due < until):
+                        yield pod.freed_at <= due, f"{pod.name} outlived the phase {new['phase']} of {when(since)}"
+
+
+def _end(job):
+    return next(status["at"] for status in job.statuses if status["phase"] in FINISHED)

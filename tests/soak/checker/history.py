@@ -1,0 +1,109 @@
+"""A soak's records, sorted by what they are about."""
+
+import dataclasses
+import itertools
+import math
+import time
+from collections import defaultdict
+
+FINISHED = ("Succeeded", "Failed")
+AFTERMATH_SECONDS = {"power-off": 20, "partition": 40, "operator-restart": 15, "api-restart": 90}
+"""For how long after such a fault has ended the operator, or Kubernetes' own back-offs, may hold things up."""
+
+
+@dataclasses.dataclass
+class Pod:
+    name: str
+    node_rank: int
+    seen_at: float
+    uids: set = dataclasses.field(default_factory=set)
+    node: str | None = None
+    leaving_at: float = math.inf
+    """When it ended, or its deletion began."""
+    freed_at: float = math.inf
+    """When it ended or was gone."""
+    lines: list = dataclasses.field(default_factory=list)
+
+    def see(self, record):
+        pod, at = record["object"], record["at"]
+        self.uids.add(pod["metadata"]["uid"])
+        self.node = pod["spec"].get("nodeName")
+        if record["gone"] or pod["status"]["phase"] in FINISHED:
+            self.freed_at = min(self.freed_at, at)
+        if "deletionTimestamp" in pod["metadata"] or self.freed_at <= at:
+            self.leaving_at = min(self.leaving_at, at)
+
+
+@dataclasses.dataclass
+class Job:
+    name: str = ""
+    reference: str | None = None
+    ends: str | None = None
+    spec: dict = dataclasses.field(default_factory=dict)
+    statuses: list = dataclasses.field(default_factory=list)
+    """Each with the time `at` which it was seen, and whether `suspend` was set."""
+    pods: dict = dataclasses.field(default_factory=dict)
+    stored: dict = dataclasses.field(default_factory=dict)
+    deleted_at: float = math.inf
+    log: str = ""
+    """As it could still be read when the job was deleted, if it had failed."""
+
+    @property
+    def last(self):
+        return self.statuses[-1] if self.statuses else {}
+
+    @property
+    def is_witness(self):
+        return self.spec.get("script") == "witness.py"
+
+    def changes(self):
+        return itertools.pairwise(self.statuses)
+
+    def lines(self):
+        return (line["text"] for pod in self.pods.values() for line in pod.lines)
+
+
+class History:
+    def __init__(self, records):
+        self.of = defaultdict(list)
+        for record in records:
+            self.of[record["kind"]].append(record)
+        self.faults = sorted(self.of["fault"], key=lambda fault: fault["began"])
+        self.jobs = {r["job"]: Job(r["job"], r["reference"], r["ends"]) for r in self.of["applied"]}
+        for record in self.of["job"]:
+            body = record["object"]
+            job = self.jobs[body["metadata"]["name"]]
+            job.spec = body["spec"]
+            if "status" in body:
+                job.statuses.append(body["status"] | {"at": record["at"], "suspend": job.spec["suspend"]})
+        pods = {}
+        for record in self.of["pod"]:
+            name, labels = (record["object"]["metadata"][key] for key in ("name", "labels"))
+            pod = pods.setdefault(name, Pod(name, int(labels["trainyard.dev/node-rank"]), record["at"]))
+            self.jobs[labels["trainyard.dev/job"]].pods[name] = pod
+            pod.see(record)
+        for record in self.of["line"]:
+            if record["pod"] in pods:
+                pods[record["pod"]].lines.append(record)
+        for record in self.of["stored"]:
+            self.jobs[record["job"]].stored = record
+        for record in self.of["deleting"]:
+            self.jobs[record["job"]].deleted_at = record["at"]
+        for record in self.of["log"]:
+            self.jobs[record["job"]].log = record["text"]
+
+    def missed_between(self, earlier, later):
+        """Whether the watch of jobs was broken between two statuses, so that others may lie between them."""
+        return any(r["of"] == "job" and earlier["at"] < r["at"] <= later["at"] for r in self.of["listed"])
+
+    def after(self, moment, seconds):
+        """When that many seconds have passed in which the operator and the nodes were undisturbed."""
+        for fault in self.faults:
+            if fault["fault"] in AFTERMATH_SECONDS and fault["began"] < moment + seconds:
+                seconds -= max(0, fault["began"] - moment)
+                moment = max(moment, fault["at"] + AFTERMATH_SECONDS[fault["fault"]])
+        return moment + seconds
+
+
+def when(moment):
+    return time.strftime("%H:%M:%S", time.gmtime(moment))

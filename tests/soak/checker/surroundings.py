@@ -1,0 +1,65 @@
+"""Rules about the run as a whole."""
+
+import json
+from collections import Counter, defaultdict
+from statistics import median
+
+GROWTH_MEGABYTES = 5
+LEAST_SHARE = 1 / 3
+"""Of the time under faults, for which one process must have led."""
+
+
+def no_credential_shows(history):
+    for secret in history.of["secret"]:
+        yield set(secret["operatorMayRead"]) == {"no"}, "the operator may read the Secrets of a job's namespace"
+        for kind in ("job", "pod", "event", "line", "log"):
+            for record in history.of[kind]:
+                yield secret["value"] not in json.dumps(record), f"a {kind} at {record['at']} holds the S3 key"
+
+
+def nothing_is_left(history):
+    for left in history.of["left"]:
+        yield not left["objects"], f"after the jobs' deletion: {left['objects']}"
+    for job in history.jobs.values():
+        if job.last.get("phase") == "Succeeded":
+            kept = job.stored["heads"][-1]["checkpoints"]
+            others = [name for name, folder in job.stored["folders"].items() if folder["present"] and name not in kept]
+            yield not others and len(kept) <= job.spec["checkpoint"]["keep"], f"{job.name} keeps {kept} and {others}"
+
+
+def memory_is_flat(history):
+    for chaos, calm in zip(history.of["chaos"], history.of["calm"], strict=True):
+        seconds, before, after = _longest_leader(history)
+        yield seconds >= LEAST_SHARE * (calm["at"] - chaos["at"]), f"no process led for more than {seconds:.0f} s"
+        yield after - before <= GROWTH_MEGABYTES, f"it grew from {before:.1f} to {after:.1f} MB"
+
+
+def enough_faults(history):
+    for chaos in history.of["chaos"]:
+        yield len(history.faults) >= chaos["leastFaults"], f"there were {len(history.faults)}"
+
+
+def summary(history):
+    kinds = Counter(fault["fault"] for fault in history.faults)
+    overlapping = sum(any(a["began"] < b["began"] < a["at"] for a in history.faults) for b in history.faults)
+    phases = Counter(job.last.get("phase") for job in history.jobs.values())
+    counted = {
+        name: sum(job.last.get(name, 0) for job in history.jobs.values()) for name in ("failures", "disruptions")
+    }
+    yield f"{len(history.faults)} faults, {overlapping} of them during another: {_listed(kinds)}"
+    yield f"{len(history.jobs)} jobs: {_listed(phases)}; they counted {_listed(Counter(counted))}"
+    yield "the longest-lived leader, over {:.0f} s: {:.1f} MB, then {:.1f} MB".format(*_longest_leader(history))
+
+
+def _longest_leader(history):
+    """For how long it led, and its median megabytes in the first and the last quarter of that."""
+    processes = defaultdict(list)
+    for sample in history.of["memory"]:
+        processes[sample["process"]].append(sample)
+    samples = max(processes.values(), key=len, default=[{"at": 0, "bytes": 0}])
+    sizes, quarter = [sample["bytes"] / 1e6 for sample in samples], max(1, len(samples) // 4)
+    return samples[-1]["at"] - samples[0]["at"], median(sizes[:quarter]), median(sizes[-quarter:])
+
+
+def _listed(counts):
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common())
