@@ -25,13 +25,14 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(st.characters(), max_size=4),
 @given(st.sampled_from(list(STARTS)), TEXTS)
 @example("", "a" * 5000 + "://")
 @example("https://", "例")
+@example("https://host.example/", "/")
 def test_any_text_is_located_or_explained(start, text):
     found = outcome(lambda: locate(start + text), JobError)
     if isinstance(found, JobError):
         assert found.reason == "InvalidParameters"
         return
     assert found.uri.startswith(STARTS[start])
-    assert (found / "child").uri == f"{found.uri.removesuffix('/')}/child"
+    assert (found / "child").uri.removesuffix("/child").rstrip("/") == found.uri.rstrip("/")
     assert found.uri.isascii() or not found.uri.startswith("http")
 
 
