@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 
 import uvloop
 from aiohttp import web
@@ -14,7 +15,7 @@ from trainyard.channel import certificates
 from trainyard.channel.server import Channel
 from trainyard.channel.tokens import Tokens, own_issuer
 from trainyard.cluster import leadership
-from trainyard.cluster.client import Client, persistently
+from trainyard.cluster.client import RECURSION_LIMIT, Client, persistently
 from trainyard.cluster.connection import Connection
 from trainyard.cluster.lease import REQUEST_SECONDS, Lease
 from trainyard.cluster.state import State
@@ -70,6 +71,7 @@ def main() -> None:
     settings = Settings.model_validate_json(given)
     logs.configure(settings)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # as PID 1 it would ignore one during its start
+    sys.setrecursionlimit(RECURSION_LIMIT)
     gc.freeze()
     gc.set_threshold(20_000)  # a page of pods is that many objects, and none is garbage before its end
     # asyncio's own loop fills 256 KiB for each TLS connection, and each pod has two.

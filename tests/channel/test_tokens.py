@@ -108,6 +108,15 @@ def test_an_unknown_key_falls_back_to_a_review_that_is_remembered_for_a_while(ap
         api.pod_uid(text)
 
 
+def test_one_token_too_many_has_the_oldest_checked_again(api, monkeypatch):
+    monkeypatch.setattr(tokens, "MAX_REMEMBERED", 2)
+    first, second, third = texts = [token("unpublished", jti=name) for name in "abc"]
+    api.issued.update(texts)
+    for text in (first, second, first, third, second, first):
+        api.pod_uid(text)
+    assert [review["token"] for review in api.reviews] == [first, second, third, first]
+
+
 def test_a_new_key_is_picked_up(api, clock):
     api.pod_uid(token())
     api.published.append("unpublished")

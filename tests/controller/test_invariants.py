@@ -14,14 +14,7 @@ from trainyard.controller import blame, members, stopping
 from trainyard.controller.reconcile import STAGES
 
 ANY = st.integers(0, 63)
-QUICK = settings(
-    max_examples=150,
-    stateful_step_count=40,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
+QUICK = settings(max_examples=150, stateful_step_count=40, suppress_health_check=list(HealthCheck))
 
 
 def pick(items, index):

@@ -5,7 +5,8 @@ import pytest
 from tests.controller.world import World
 from trainyard.api.failure import Kind
 from trainyard.controller.orders import order_for
-from trainyard.controller.pods import Obstacle, pod_fault
+from trainyard.controller.pod_faults import pod_fault
+from trainyard.controller.pods import Obstacle
 
 
 def running(**spec):

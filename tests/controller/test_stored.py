@@ -7,18 +7,28 @@ import pytest
 
 from tests.controller.world import SETTINGS
 from trainyard.api.job import Job
+from trainyard.controller.members import member_names
+from trainyard.controller.pods import Pod
 from trainyard.controller.reconcile import reconcile
 from trainyard.controller.requests import spec_digest
 from trainyard.controller.snapshot import Snapshot
 
-STORED = Path(__file__).parents[1] / "data" / "status"
+FOLDER = Path(__file__).parents[1] / "data" / "status"
+STORED = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 
 
-@pytest.mark.parametrize("name", ["1-restarting", "1-succeeded"])
+def pods_of(job):
+    """A pod that runs for each member, if the attempt does."""
+    names = member_names(job, job.status) if job.status.phase == "Running" else []
+    return {name: Pod(name, f"uid-{name}", job.uid, node="node", accepted=True, started_at=0) for name in names}
+
+
+@pytest.mark.parametrize("name", STORED)
 def test_it_opens_whole_and_is_not_taken_for_an_edited_job(name):
-    body = json.loads((STORED / f"{name}.json").read_text())
+    body = STORED[name]
     job = Job.parse(body)
     assert job.status.to_json() == body["status"]
     assert spec_digest(job.spec) == job.status.group.spec_digest
-    status = reconcile(Snapshot(job, SETTINGS, job.status.group.since + 1)).status
+    now = job.status.group.clock.at + 1
+    status = reconcile(Snapshot(job, SETTINGS, now, pods_of(job), listening_since=now)).status
     assert (status.phase, status.attempt) == (job.status.phase, job.status.attempt)

@@ -14,7 +14,8 @@ from trainyard.cluster.cache import Cache
 from trainyard.controller.members import member_names
 from trainyard.controller.messages import Report
 from trainyard.controller.orders import order_for
-from trainyard.controller.pods import Pod, pod_fault
+from trainyard.controller.pod_faults import pod_fault
+from trainyard.controller.pods import Pod
 from trainyard.controller.reconcile import reconcile
 from trainyard.controller.snapshot import Heard, Snapshot
 from trainyard.settings import Settings

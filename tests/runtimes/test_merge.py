@@ -3,7 +3,7 @@
 import copy
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from trainyard.runtimes.merge import merge
@@ -65,7 +65,6 @@ items = st.dictionaries(st.sampled_from("abc"), fields).map(lambda by: [{"name":
 pods = st.fixed_dictionaries({}, optional={"containers": items, "env": items, "labels": fields})
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(pods, pods)
 def test_merging_twice_is_merging_once_and_changes_no_input(base, patch):
     before = copy.deepcopy((base, patch))

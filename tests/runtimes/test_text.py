@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.runtimes.jobs import environment, kubelet_expand, pod_of, trainer
 from trainyard_agent.launch import Launch, expand
 
-QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=50)
+QUICK = settings(max_examples=50)
 PIECES = ["$", "$$", "(", ")", "$(HOME)", "$(RANK)", "$(UNSET)", "--", "--nodes=9", " ", "'", '"', "\\", "\n", ";", "é"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from trainyard.api import names
-from trainyard.api.model import Json, epoch
+from trainyard.api.model import Json, epoch, first_problem
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 
@@ -30,17 +30,19 @@ class Job:
         try:
             spec, error = Spec.model_validate(body["spec"], extra="ignore"), None
         except ValidationError as invalid:
-            first = invalid.errors()[0]
-            path = ".".join(str(part) for part in ("spec", *first["loc"]))
             kept = {key: body["spec"][key] for key in ("suspend", "ttlSecondsAfterFinished") if key in body["spec"]}
-            spec, error = Spec.model_validate(kept), f"{path}: {first['msg'].removeprefix('Value error, ')}"
+            spec, error = Spec.model_validate(kept), first_problem("spec", invalid)
+        try:
+            status = Status.model_validate(body.get("status") or {}, extra="ignore")
+        except ValidationError as invalid:
+            raise ValueError(first_problem("status", invalid)) from None
         metadata = body["metadata"]
         return cls(
             name=metadata["name"],
             namespace=metadata["namespace"],
             uid=metadata["uid"],
             spec=spec,
-            status=Status.model_validate(body.get("status") or {}, extra="ignore"),
+            status=status,
             version=int(metadata["resourceVersion"]),
             generation=metadata["generation"],
             created=epoch(metadata["creationTimestamp"]),

@@ -3,11 +3,27 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
-Schemaless = Annotated[Json, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
+MAX_DEPTH = 32
+
+
+def _shallow(document: Json) -> Json:
+    """No schema can say this, and the API server takes 10,000 levels."""
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        children = (child for parent in level for child in (parent.values() if isinstance(parent, dict) else parent))
+        level = list({id(child): child for child in children if isinstance(child, dict | list)}.values())
+    if level:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep, which no pod is")
+    return document
+
+
+Schemaless = Annotated[
+    Json, AfterValidator(_shallow), WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+]
 
 
 class Model(BaseModel):
@@ -33,6 +49,13 @@ class Model(BaseModel):
 class Record(Model):
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+def first_problem(root: str, invalid: ValidationError) -> str:
+    """Such as "spec.nodes: Input should be a valid integer"."""
+    first = invalid.errors()[0]
+    path = ".".join(str(part)[:128] for part in (root, *first["loc"]))
+    return f"{path}: {first['msg'].removeprefix('Value error, ')}"
 
 
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]

@@ -8,6 +8,8 @@ from pydantic import Field, StringConstraints, WithJsonSchema
 
 from trainyard.api.model import Model
 
+MAX_QUANTITY = 64
+"""Characters, where no schema has bounded them. A mismatch takes the pattern quadratic time."""
 _QUANTITY = r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$"
 _DECIMAL_UNITS = {unit: Decimal(1000) ** power for power, unit in enumerate([*"num", "", *"kMGTPE"], start=-3)}
 _UNITS = _DECIMAL_UNITS | {f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)}
@@ -21,8 +23,9 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=253)]
 
 def amount(quantity: object) -> Decimal:
     """The number that a Kubernetes quantity such as 500m or 2Gi stands for."""
-    if not (match := re.match(_QUANTITY, str(quantity))):
-        raise ValueError(f"{quantity!r} is not a quantity such as 2, 500m or 4Gi")
+    text = str(quantity)
+    if len(text) > MAX_QUANTITY or not (match := re.fullmatch(_QUANTITY, text)):
+        raise ValueError(f"{quantity!r:.80} is not a quantity such as 2, 500m or 4Gi")
     number, unit = match[1], match[2] or ""
     return Decimal(number) * _UNITS[unit] if unit in _UNITS else Decimal(number + unit)
 

@@ -63,7 +63,7 @@ class Code(Model):
             parts = path.split("/")
             if ".." in parts or "" in parts:
                 raise ValueError(f"{json.dumps(path)} must be a relative path such as models/net.py, without '..'")
-            if any("/".join(parts[:depth]) in (files or ()) for depth in range(1, len(parts))):
+            if any(path.startswith(f"{other}/") for other in files or ()):
                 raise ValueError(f"{json.dumps(path)} lies under a name that is a file, not a folder")
         return files
 

@@ -8,7 +8,6 @@ import time
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
 
 from trainyard.channel import certificates
 from trainyard.channel.limits import MAX_BODY_BYTES, REQUESTS_PER_SECOND, STRANGER_SECONDS, Limits
@@ -16,7 +15,7 @@ from trainyard.channel.tokens import BadToken, Tokens
 from trainyard.cluster.client import ApiError
 from trainyard.cluster.instruments import CHANNEL_REQUESTS
 from trainyard.cluster.state import Memory, State
-from trainyard.controller.messages import Report
+from trainyard.controller.messages import BadReport, Report
 from trainyard.controller.orders import succession
 from trainyard.controller.pods import Pod
 from trainyard.settings import Settings
@@ -51,10 +50,9 @@ class Channel:
         """Answers with the sequence number of the last report that the stored status reflects."""
         uid = await self._authenticate(request)
         try:
-            report = Report.model_validate_json(await request.read())
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise web.HTTPBadRequest(text=f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+            report = Report.parse(await request.read())
+        except BadReport as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
         pod, memory = self._member(uid, request)
         self._state.hear(pod, report)
         recorded = memory.recorded.get(pod.name)

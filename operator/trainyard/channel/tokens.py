@@ -55,7 +55,7 @@ class Tokens:
                 leeway=30,
             )
             uid, expiry = str(claims["kubernetes.io"]["pod"]["uid"]), float(claims["exp"])
-        except (jwt.PyJWTError, LookupError, TypeError, ValueError) as error:
+        except (jwt.PyJWTError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise BadToken(f"not a pod's token for {names.TOKEN_AUDIENCE} ({type(error).__name__})") from error
         if not key:
             await self._review(token)

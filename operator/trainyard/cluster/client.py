@@ -19,6 +19,8 @@ TIMEOUT_SECONDS = 15
 PAGE_SIZE = 250
 THROTTLED_TRIES = 3
 MAX_PAUSE = 4
+RECURSION_LIMIT = 11_000
+"""The API server takes objects 10,000 levels deep, and json, which kopf uses too, recurses once for each."""
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -73,8 +75,7 @@ class Client:
             await asyncio.sleep(min(int(asked) if asked.isdecimal() else 1, MAX_PAUSE) + random.random() / 4)
         if response.status >= 300:
             raise ApiError(response.status, _words(data))
-        answer: Json = from_json(data)  # twice as fast as json, which counts for a list
-        return answer
+        return decode(data)
 
     async def _send(
         self, method: str, path: str, body: Json | None, query: dict[str, str]
@@ -134,6 +135,14 @@ class Client:
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
+
+
+def decode(data: bytes) -> Json:
+    try:
+        answer: Json = from_json(data)  # twice as fast as json, which counts for a list
+    except ValueError:  # it stops at 200 levels, and one job's podTemplate must not spoil the list of all
+        answer = json.loads(data)
+    return answer
 
 
 def _words(data: bytes) -> str:

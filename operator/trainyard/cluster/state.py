@@ -100,17 +100,21 @@ class State:
             self.listening_since = now
         self._awake_at = now
 
+    def forgive_silence(self) -> None:
+        """Until now, agents may not have been able to get through."""
+        self.listening_since = time.time()
+
     def listed(self, namespace: str) -> None:
         if namespace in self.unlisted:
             self.unlisted.remove(namespace)
-            self.listening_since = time.time()
+            self.forgive_silence()
             for uid in self.memories:
                 self.queue.add(uid)
 
     def turned_away(self) -> None:
         """A token could not be checked, so its pod is not silent. A stranger can cause this, hence the bound."""
         if time.time() < self._led_since + CATCH_UP_SECONDS:
-            self.listening_since = time.time()
+            self.forgive_silence()
 
     def hear(self, pod: Pod, report: Report) -> None:
         memory, self._reached_at = self.memories[pod.job_uid], time.time()

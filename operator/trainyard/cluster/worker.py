@@ -63,7 +63,7 @@ class Workers:
     def _note(self, error: Exception, job: Job | None) -> None:
         code = error.code if isinstance(error, ApiError) else None
         if code == 0:  # it may be this operator that is cut off
-            self._state.listening_since = time.time()
+            self._state.forgive_silence()
         RECONCILE_ERRORS.inc(code != 409)
         level = logging.DEBUG if code == 409 else logging.WARNING
         log.log(level, "Will try again: %s", error, exc_info=code is None, extra=events.about(job) if job else None)

@@ -5,7 +5,7 @@ from trainyard.api.group import Stage
 from trainyard.api.status import Phase, Status
 from trainyard.controller import blame, dormant, gang, phases, queueing, ray_group, requests, stopping, waiting
 from trainyard.controller.members import Member, group_of, located, replacing, trouble_of, with_group
-from trainyard.controller.pods import pod_fault
+from trainyard.controller.pod_faults import pod_fault
 from trainyard.controller.snapshot import Event, Refusal, Snapshot, Step
 
 MIN_PAUSE, MAX_PAUSE = 2, 30
@@ -69,7 +69,7 @@ def await_absent(status: Status, absent: list[Member], snapshot: Snapshot) -> St
     if retry_at and (now < retry_at or not (waiting.all_made(absent) or waiting.kuberay_is_late(status, snapshot))):
         return Step(status, wake_at=(retry_at, now + waiting.PATIENCE))  # the reason stands until the pods exist
 
-    if queued := queueing.wait(status, absent, snapshot):
+    if queued := queueing.await_gates(status, absent, now) or queueing.await_turn(status, absent, snapshot):
         return queued
     due, slowest = min(((waiting.due_at(m, status, snapshot), m) for m in absent), key=lambda item: item[0])
     if now >= due:

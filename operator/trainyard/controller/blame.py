@@ -10,7 +10,7 @@ from trainyard.api.failure import Fault, Kind
 from trainyard.api.model import epoch
 from trainyard.api.status import Status
 from trainyard.controller.members import Member, group_of, located, ray_of, trouble_of
-from trainyard.controller.pods import pod_fault
+from trainyard.controller.pod_faults import pod_fault
 from trainyard.controller.snapshot import Snapshot
 from trainyard.runtimes import seats
 

@@ -101,7 +101,8 @@ def _overdue_at(pod: Pod) -> float:
 
 
 def _exit_deadline(status: Status) -> float:
-    return epoch(status.completion_time or "") + EXIT_SECONDS
+    """A phase that was set by hand comes with no time."""
+    return epoch(status.completion_time) + EXIT_SECONDS if status.completion_time else 0
 
 
 def _expiry(status: Status, snapshot: Snapshot) -> float:

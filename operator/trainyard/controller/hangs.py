@@ -6,6 +6,7 @@ from trainyard.api.failure import Failure, Fault, Kind
 from trainyard.api.model import timestamp
 from trainyard.api.recovery import Timeouts
 from trainyard.controller.members import Member, located
+from trainyard.controller.messages import MAX_TEXT
 
 WARNING_SECONDS = 300
 
@@ -32,7 +33,8 @@ def inspected(members: list[Member]) -> bool:
 def hang(members: list[Member], now: float) -> Fault:
     stacks = [(stack, member) for member in members if member.current for stack in member.current.stacks or []]
     places = Counter(stack.place for stack, _ in stacks)
-    message = "\n".join(f"{count} rank{'s' * (count > 1)}: {place}" for place, count in places.most_common(8))
+    lines = (f"{count} rank{'s' * (count > 1)}: {place}" for place, count in places.most_common(8))
+    message = "\n".join(lines)[:MAX_TEXT]
     if len(places) < 2 and not any(stack.frozen for stack, _ in stacks):
         summary = "The step stopped moving" + "".join(f", and every rank stands at {place}" for place in places)
         failure = Failure(reason="Hang", message=message or summary, time=timestamp(now))

@@ -9,7 +9,8 @@ from trainyard.api.job import Job
 from trainyard.api.model import timestamp
 from trainyard.api.status import Status
 from trainyard.controller.messages import AgentState, Report
-from trainyard.controller.pods import Pod, pod_fault
+from trainyard.controller.pod_faults import pod_fault
+from trainyard.controller.pods import Pod
 from trainyard.controller.snapshot import Snapshot
 from trainyard.runtimes import naming
 from trainyard.runtimes.seats import KUBERAY_HEAD, TRAINER, Seat, seat_at

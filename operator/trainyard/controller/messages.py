@@ -7,25 +7,39 @@ import re
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints
+from pydantic import AfterValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints, ValidationError
 
 from trainyard.api.failure import Failure, Fault, Kind
-from trainyard.api.model import Record
+from trainyard.api.model import Record, first_problem
 
 MAX_METRICS = 32
-_CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+MAX_TEXT = 4096
+_CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """The text without what a terminal would act on."""
+    """The text without what a terminal would act on, or UTF-8 cannot hold."""
     return _CONTROLS.sub("", text)
 
 
-Text = Annotated[str, StringConstraints(max_length=4096), AfterValidator(plain)]
+def as_reason(text: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "", text)[:63] or "Error"
+
+
+def _without_zone(address: object) -> str:
+    """An IPv6 address may end in % and any text, which would mean nothing on another node."""
+    return str(address).partition("%")[0]
+
+
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), AfterValidator(plain)]
 Word = Annotated[str, StringConstraints(max_length=128), AfterValidator(lambda text: " ".join(plain(text).split()))]
-Reason = Annotated[str, AfterValidator(lambda text: re.sub("[^A-Za-z0-9]", "", text)[:63] or "Error")]
+Reason = Annotated[str, AfterValidator(as_reason)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Measure = Annotated[float, Field(ge=0, lt=2**53)]
+
+
+class BadReport(Exception):
+    pass
 
 
 class Message(Record):
@@ -102,7 +116,7 @@ class ReportedProgress(Message):
 class Report(Message):
     sequence: Count
     """Rises with every change."""
-    address: Annotated[IPvAnyAddress, AfterValidator(str)]
+    address: Annotated[IPvAnyAddress, AfterValidator(_without_zone)]
     attempt: Count = 0
     """The last attempt that the agent started or was told to stop. The rest of the report is about that one."""
     state: AgentState = AgentState.IDLE
@@ -123,6 +137,13 @@ class Report(Message):
     """Once an order has asked for them."""
     output: Text | None = None
     warnings: dict[Reason, Text] = Field(default_factory=dict, max_length=16)
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Report":
+        try:
+            return cls.model_validate_json(data)
+        except ValidationError as invalid:
+            raise BadReport(plain(first_problem("report", invalid))) from None
 
     @property
     def essence(self) -> object:

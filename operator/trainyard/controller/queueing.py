@@ -26,16 +26,19 @@ def wanted_group(status: Status, snapshot: Snapshot) -> str | None:
     return naming.pod_group_name(replace(snapshot.job, status=status))
 
 
-def wait(status: Status, absent: list[Member], snapshot: Snapshot) -> Step | None:
+def await_gates(status: Status, absent: list[Member], now: float) -> Step | None:
+    """None unless Kueue has just admitted the group. It opens the pods' gates one by one."""
+    pods = [member.pod for member in absent if member.pod]
+    opened_by = min((pod.scheduled_at or now for pod in pods), default=now) + PATIENCE
+    opening = 0 < sum(pod.gated for pod in pods) < len(pods) == len(group_of(status).serials)
+    return Step(status, wake_at=(opened_by,)) if status.reason == QUEUED and opening and now < opened_by else None
+
+
+def await_turn(status: Status, absent: list[Member], snapshot: Snapshot) -> Step | None:
     """None unless the whole group waits for its turn."""
     wish, group, now = snapshot.job.spec.scheduling, group_of(status), snapshot.now
     pods = [member.pod for member in absent if member.pod]
     whole = len(absent) == len(group.serials) and not any(pod.node for pod in pods)
-    gated = sum(pod.gated for pod in pods)
-    opened_by = min((pod.scheduled_at or now for pod in pods), default=now) + PATIENCE
-    opening = 0 < gated < len(pods) == len(group.serials) and now < opened_by
-    if status.reason == QUEUED and opening:  # Kueue opens the gates one by one
-        return Step(status, wake_at=(opened_by,))
     if not (wish and whole and group.stage == Stage.ASSEMBLING):
         return None
     cluster, made = ray_group.wanted_cluster(status, snapshot), max((pod.created for pod in pods), default=group.since)
@@ -43,7 +46,7 @@ def wait(status: Status, absent: list[Member], snapshot: Snapshot) -> Step | Non
     if wish.queue and cluster and not pods:
         subject = Subject("RayCluster", cluster)
         message = f"Waiting for the queue {wish.queue} to admit the RayCluster {cluster}, and for KubeRay's pods"
-    elif wish.queue and gated == len(absent):
+    elif wish.queue and sum(pod.gated for pod in pods) == len(absent):
         subject = Subject("Workload", wanted_group(status, snapshot) or "")
         message = f"Waiting in the queue {wish.queue}"
     elif wish.gang and pods:

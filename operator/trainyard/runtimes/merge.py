@@ -1,5 +1,6 @@
 """Kubernetes' strategic merge, for pods."""
 
+import re
 from typing import Any
 
 MERGE_KEYS = {
@@ -19,6 +20,7 @@ MERGE_KEYS = {
 # An item of these lists holds one choice out of several, so mixing two items would give an invalid one.
 REPLACED_WHOLE = {"env", "volumes", "volumeMounts"}
 REPLACE_LIST = {"$patch": "replace"}
+_REFERENCE = re.compile(r"\$\(([^()]*)\)")
 
 
 def merge(base: Any, patch: Any, field: str = "") -> Any:
@@ -40,6 +42,7 @@ def _merge_items(base: list[Any], patch: list[Any], field: str) -> list[Any]:
     key = MERGE_KEYS[field]
     inherited = {} if REPLACE_LIST in patch else {item[key]: item for item in base}
     added: list[Any] = []
+    added_keys: set[str] = set()
     for item in patch:
         if item == REPLACE_LIST:
             continue
@@ -47,11 +50,12 @@ def _merge_items(base: list[Any], patch: list[Any], field: str) -> list[Any]:
             raise ValueError(f"every item of {field} needs a {key}")
         if item.get("$patch") == "delete":
             inherited.pop(item[key], None)
-        elif field == "env" and any(f"$({earlier[key]})" in str(item.get("value")) for earlier in added):
-            inherited.pop(item[key], None)  # in the place of the one that it replaces, it would not see `earlier`
-            added.append(merge(None, item))
-        elif item[key] in inherited:
+            continue
+        if field == "env" and not added_keys.isdisjoint(_REFERENCE.findall(str(item.get("value")))):
+            inherited.pop(item[key], None)  # in the place of the one that it replaces, it would not see that variable
+        if item[key] in inherited:
             inherited[item[key]] = merge(None if field in REPLACED_WHOLE else inherited[item[key]], item)
         else:
             added.append(merge(None, item))
+            added_keys.add(str(item[key]))
     return [*inherited.values(), *added]

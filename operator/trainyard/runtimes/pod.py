@@ -30,14 +30,12 @@ def build_pod(
     seat = seats.seat_at(job.status.ray_cluster, node_rank)
     generated = merge(_generated(job, settings, size, node_rank, program), scheduling.marks(job, settings, seat))
     pod: Json = functools.reduce(merge, templates or [job.spec.pod_template or {}], generated)
-    container = pod["spec"]["containers"][0]
-    if container["name"] != names.CONTAINER:
+    if _trainer_of(pod)["name"] != names.CONTAINER:
         raise ValueError(f"podTemplate must keep the container named {names.CONTAINER}")
     pod = _with_defaults(pod, settings.pod_template)
-    container = pod["spec"]["containers"][0]
     if job.status.ray_cluster != RayCluster.EXTERNAL:  # where the job's variables are not this container's
-        pod = merge(pod, installer.with_access_of(job, container))
-        container = pod["spec"]["containers"][0]
+        pod = merge(pod, installer.with_access_of(job, _trainer_of(pod)))
+    container = _trainer_of(pod)
     container["env"] = container["env"] + environment.derived_variables(container, pod["spec"]["volumes"])
     # What the operator depends on goes over the template.
     identity = naming.metadata(job, name)
@@ -59,12 +57,14 @@ def _with_defaults(pod: Json, defaults: Json) -> Json:
         return pod
     base = merge({"spec": {"containers": [{"name": names.CONTAINER}]}}, defaults)
     merged: Json = merge(base, pod)
-    spec, container = merged["spec"], merged["spec"]["containers"][0]
-    spec["tolerations"] = pod["spec"].get("tolerations", []) + base["spec"].get("tolerations", [])
-    container["envFrom"] = base["spec"]["containers"][0].get("envFrom", []) + pod["spec"]["containers"][0].get(
-        "envFrom", []
-    )
+    merged["spec"]["tolerations"] = pod["spec"].get("tolerations", []) + base["spec"].get("tolerations", [])
+    _trainer_of(merged)["envFrom"] = _trainer_of(base).get("envFrom", []) + _trainer_of(pod).get("envFrom", [])
     return merged
+
+
+def _trainer_of(pod: Json) -> Json:
+    container: Json = pod["spec"]["containers"][0]
+    return container
 
 
 def _prefer_other_nodes(spec: Json, nodes: list[str]) -> None:

@@ -1,0 +1,104 @@
+"""What befell a pod, read from what its kubelet and the cluster's controllers wrote."""
+
+import json
+import signal
+
+from trainyard.api import names
+from trainyard.api.failure import Failure, Fault, Kind
+from trainyard.api.model import Json, epoch
+from trainyard.controller.messages import as_reason, plain
+
+DISRUPTIONS = {  # the reason on the pod's DisruptionTarget condition: ours, and what happened to the pod
+    "PreemptionByScheduler": ("Preempted", "was preempted by a pod of higher priority"),
+    "EvictionByEvictionAPI": ("Evicted", "was evicted"),
+    "TerminationByKubelet": ("Evicted", "was evicted by its node"),
+    "DeletionByTaintManager": ("Evicted", "was evicted because of a taint on its node"),
+    "DeletionByPodGC": ("NodeLost", "was on a node that is gone"),
+}
+
+
+def pod_fault(kind: Kind, reason: str, summary: str, *, detail: str = "", graceful: bool = False) -> Fault:
+    """`summary` goes on from the pod's name, as in "was evicted"."""
+    failure = Failure(reason=reason, message=plain(detail).strip()[-2048:])
+    return Fault(kind=kind, summary=summary, failure=failure, graceful=graceful)
+
+
+def _told(end: Json) -> Json:
+    """What the installer said as it ended. If it crashed, the message is the end of its log."""
+    try:
+        told = json.loads(end.get("message", ""))
+    except (ValueError, RecursionError):
+        return {}
+    return told if isinstance(told, dict) else {}
+
+
+def crashed(trainer: Json, metadata: Json, conditions: dict[str, Json]) -> bool:
+    """Its container ended by itself, before anybody asked for the pod's deletion."""
+    end = trainer.get("terminated", {})
+    if end.get("exitCode") in (None, 0, 128 + signal.SIGTERM) or not end.get("finishedAt"):
+        return False
+    due = metadata.get("deletionTimestamp")
+    asked_at = epoch(due) - metadata.get("deletionGracePeriodSeconds", 0) if due else float("inf")
+    return epoch(end["finishedAt"]) <= asked_at and "DisruptionTarget" not in conditions
+
+
+def disruption(metadata: Json, conditions: dict[str, Json], ended: bool) -> Fault | None:
+    target = conditions.get("DisruptionTarget", {})
+    deleting = "deletionTimestamp" in metadata
+    ready, containers = (conditions.get(name, {}) for name in ("Ready", "ContainersReady"))
+    # Only the node controller marks a pod unready whose containers were all ready when the kubelet last spoke.
+    if ready.get("status") == "False" and containers.get("status") == "True" and not ready.get("reason"):
+        return pod_fault(Kind.DISRUPTION, "NodeLost", "is on a node that stopped answering")
+    if (queue := conditions.get("TerminationTarget", {})).get("status") == "True" and (deleting or ended):  # Kueue's
+        return pod_fault(
+            Kind.DISRUPTION, "Preempted", "was taken back by its queue", detail=queue.get("message", ""), graceful=True
+        )
+    if target.get("status") == "True" and (deleting or ended):
+        reason, summary = DISRUPTIONS.get(target.get("reason", ""), ("Evicted", "was evicted"))
+        return pod_fault(
+            Kind.DISRUPTION, reason, summary, detail=target.get("message", ""), graceful=reason != "NodeLost"
+        )
+    if deleting:
+        return pod_fault(Kind.DISRUPTION, "PodDeleted", "was deleted", graceful=True)
+    return None
+
+
+def ending(status: Json, states: dict[str, Json]) -> Fault | None:
+    """Why a pod that is over is over; None if its program succeeded."""
+    reason, message = status.get("reason"), status.get("message", "")
+    if reason == "Evicted" and "exceed" in message and "low on resource" not in message:
+        return pod_fault(Kind.LIMIT, "StorageLimit", f"exceeded its own limit: {message.strip()}")
+    if reason == "DeadlineExceeded":
+        return pod_fault(Kind.LIMIT, "PodDeadline", "reached its activeDeadlineSeconds")
+    if reason:
+        return pod_fault(Kind.DISRUPTION, "Evicted", f"was turned away by its node ({reason})", detail=message)
+    if states.get(names.CONTAINER, {}).get("terminated", {}).get("exitCode") == 0:
+        return None
+    for name in (names.CONTAINER, *states):
+        end = states.get(name, {}).get("terminated", {})
+        if end.get("exitCode"):
+            return _container_fault(name, end)
+    return pod_fault(Kind.DISRUPTION, "NodeLost", "ended, and its node does not say why")
+
+
+def _container_fault(name: str, end: Json) -> Fault:
+    reason, code, message = end.get("reason"), end["exitCode"], end.get("message", "")
+    killer = next((known.name for known in signal.Signals if known == code - 128), None)
+    subject = "" if name == names.CONTAINER else f"has a container {name} that "
+    if reason in ("ContainerStatusUnknown", "Unknown"):
+        return pod_fault(Kind.DISRUPTION, "NodeLost", "did not survive a restart of its node", detail=message)
+    if name == names.INSTALLER and "reason" in (told := _told(end)):
+        summary = plain(f"cannot get the job's code: {told.get('message')}")
+        return pod_fault(Kind.ERROR, as_reason(str(told["reason"])), summary).but(fatal=not told.get("retry"))
+    if reason in ("StartError", "ContainerCannotRun"):
+        no_python = '"python3"' in message
+        summary = "has no python3 on its PATH: use an image with Python 3.9 or newer" if no_python else "cannot start"
+        return pod_fault(Kind.ERROR, "CannotStart", subject + summary, detail=message).but(fatal=True)
+    if reason == "OOMKilled" and killer == "SIGKILL":
+        fault = pod_fault(Kind.LIMIT, "OutOfMemory", f"{subject}ran out of memory: raise resources.limits.memory")
+    elif killer:
+        fault = pod_fault(Kind.SIGNAL, "ContainerKilled", f"{subject}was killed by {killer}")
+    else:
+        fault = pod_fault(Kind.ERROR, "ExitCode", f"{subject}exited with code {code}", detail=message)
+    failure = fault.failure.but(exit_code=code, signal=killer, time=end.get("finishedAt"))
+    return fault.but(failure=failure)
