@@ -12,6 +12,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 
 from trainyard_agent import processes
@@ -27,6 +28,25 @@ def _name(pid: int) -> str:
             return file.read().strip()
     except OSError:
         return ""
+
+
+def _essential() -> dict[int, str]:
+    return {pid: name for pid in processes.descendants() if (name := _name(pid)) in ESSENTIAL}
+
+
+def _died(agent: Line, name: str, status: int) -> int:
+    code = os.waitstatus_to_exitcode(status)
+    message = f"it exited with code {code}. See /tmp/ray/session_latest/logs/{name}.out"
+    return agent.fail("RayNodeDied", message, retry=True, code=code or 1, process=f"Ray's {name}")
+
+
+def _watch_start(agent: Line, up: threading.Event) -> None:
+    """Ray itself would wait 30 s for a raylet that died while it started, and then blame a timeout."""
+    while not up.wait(0.2):
+        for pid, name in _essential().items():
+            with contextlib.suppress(ChildProcessError):
+                if (child := os.waitpid(pid, os.WNOHANG))[0]:
+                    os._exit(_died(agent, name, child[1]))
 
 
 def _await_head(host: str, port: int) -> None:
@@ -72,9 +92,14 @@ def main() -> int:
     else:
         os.environ["HOME"] = _home()
     os.environ.setdefault("RAY_START_HOOK", "trainyard_agent.ray_hook.adjust")
+    up = threading.Event()
+    watcher = threading.Thread(target=_watch_start, args=(agent, up), daemon=True)
+    watcher.start()
     with contextlib.redirect_stdout(io.StringIO()):  # a page of advice for a terminal
         scripts.start.main(request["options"], standalone_mode=False)
-    essential = {pid: name for pid in processes.descendants() if (name := _name(pid)) in ESSENTIAL}
+    up.set()
+    watcher.join()
+    essential = _essential()
 
     def leave(*_: object) -> None:  # a raylet that is asked to tells the head, which otherwise takes 20 s to notice
         for pid in (pid for pid, name in essential.items() if name == "raylet"):
@@ -84,9 +109,7 @@ def main() -> int:
     agent.say("up")
     while (child := os.wait())[0] not in essential:
         pass
-    name, code = essential[child[0]], os.waitstatus_to_exitcode(child[1])
-    message = f"it exited with code {code}. See /tmp/ray/session_latest/logs/{name}.out"
-    return agent.fail("RayNodeDied", message, retry=True, code=code or 1, process=f"Ray's {name}")
+    return _died(agent, essential[child[0]], child[1])
 
 
 if __name__ == "__main__":

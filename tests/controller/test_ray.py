@@ -231,3 +231,18 @@ def test_the_end_waits_a_moment_for_the_workers_last_steps(answers, step):
         world.agents[name].more, world.agents[name].powered = {"progress": {"step": 9}}, answers
     status = world.settle(0 if answers else 3)
     assert (status.phase, status.progress and status.progress.step) == ("Succeeded", step)
+
+
+def test_a_pod_that_has_yet_to_be_made_is_not_blamed_for_anothers_failure():
+    world = running()
+    world.evict(world.members[0])
+    while world.status.attempt == 1:
+        for name in list(world.pods):
+            world.kubelet(name)
+            world.agent(name)
+        world.flush()
+        world.operate(actions=0)
+    assert world.members[0] not in world.pods
+    world.exit(world.members[1])
+    status = world.settle()
+    assert (counts(status), status.last_failure.reason) == ((3, 1, 1), "ContainerKilled")

@@ -9,6 +9,10 @@ from tests.e2e.cluster import eventually
 from tests.e2e.job import counters, script
 from tests.e2e.ray_jobs import finish, on_ray, pid_of, stepping, steps, with_role
 
+KILL_RAYLET_AT_BIRTH = """
+until found=$(grep -lx raylet /proc/[0-9]*/comm 2>/dev/null); do sleep 0.02; done
+kill -KILL $(echo $found | cut -d/ -f3)
+"""
 ASK_WITHOUT_TOKEN = "import ray; ray._raylet.GcsClient(address='127.0.0.1:6379').internal_kv_get(b'x', None, 5)"
 
 
@@ -56,6 +60,15 @@ def test_a_driver_lives_through_the_loss_of_itself_a_worker_and_the_head(apply, 
         assert packets() == 0
     services = cluster.get(f"{job.core}/services")["items"]
     assert [service["spec"]["clusterIP"] for service in services] == ["None"]
+
+
+def test_a_raylet_that_dies_as_it_starts_is_named_as_the_cause(apply):
+    job = apply(**on_ray(), **script("pass"), restart={"maxFailures": 0})
+    eventually(lambda: job.pods() and job.pod(1)["status"]["phase"] == "Running", job.story)
+    job.exec(1, "sh", "-c", KILL_RAYLET_AT_BIRTH, check=False)
+    status = job.fails()
+    assert "Ray's raylet was killed by SIGKILL" in status["message"]
+    assert "Joined the Ray cluster" not in job.log(1)
 
 
 def test_an_image_without_ray_says_so(apply, cluster):

@@ -36,7 +36,8 @@ def stop(status: Status, members: list[Member], snapshot: Snapshot) -> Step:
     now, group = snapshot.now, group_of(status)
     if all_completed(members):
         return succeed(status, now)
-    fault = blame.cause(members, snapshot, group.fault)
+    started = group.address or not snapshot.job.spec.has_agent  # until then, a missing pod has yet to be made
+    fault = blame.cause([member for member in members if member.pod or started], snapshot, group.fault)
     assert fault is not None, "begin() stored one"
     if any(map(_cannot_save, members)):
         fault = fault.but(graceful=False)
