@@ -8,7 +8,7 @@ from tests.soak.checker import verdict
 
 parser = argparse.ArgumentParser("python -m tests.soak")
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--minutes", type=float, default=12, help="the least time under faults")
+parser.add_argument("--minutes", type=float, default=10, help="the least time under faults")
 parser.add_argument("--faults", type=int, default=200, help="the least number of faults")
 parser.add_argument("--judge", type=Path, metavar="HISTORY", help="only judge the history of an earlier run")
 options = parser.parse_args()

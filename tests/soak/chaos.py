@@ -14,10 +14,11 @@ from tests.e2e.job import FINISHED, Job
 from tests.soak.recording import BROKEN, started
 
 VICTIM = Path(__file__).with_name("victim.py").read_text()
-MEAN_PAUSE_SECONDS = 3.6
+MEAN_PAUSE_SECONDS = 3
 ON_THE_HEELS = 0.25
-"""The share of faults that come within a second of the one before, and go for the same job."""
-TARGET_SECONDS = 10
+"""The share of faults that come within a second of the one before, and go for the same job.
+Only they may hit a job that is starting or restarting."""
+TARGET_SECONDS = 6
 """For how long a fault waits for something to hit."""
 
 
@@ -25,6 +26,7 @@ class Draw(NamedTuple):
     kind: str
     pause: float
     seconds: float
+    early: bool
     job: int
     target: int
 
@@ -88,7 +90,8 @@ class Chaos:
         for _, pod in sorted(self._recording.pods.copy().items()):
             job = self._recording.jobs.get(pod["metadata"]["labels"]["trainyard.dev/job"], {})
             running = pod["status"]["phase"] == "Running" and started(pod)
-            if running and job and job.get("status", {}).get("phase") not in FINISHED:
+            phase = job.get("status", {}).get("phase")
+            if running and (phase == "Running" or (draw.early and phase and phase not in FINISHED)):
                 by_job.setdefault(job["metadata"]["name"], []).append(pod)
         pod = _chosen(_chosen(list(by_job.values()), draw.job), draw.target)
         return pod, {"job": pod["metadata"]["labels"]["trainyard.dev/job"], "pod": pod["metadata"]["name"]}
@@ -210,11 +213,11 @@ def draws(seed):
     chance, job = random.Random(seed), 0
     while True:
         [kind] = chance.choices(list(KINDS), [kind.weight for kind in KINDS.values()])
-        if chance.random() < ON_THE_HEELS:
+        if follows := chance.random() < ON_THE_HEELS:
             pause = chance.random()
         else:
             pause, job = chance.expovariate((1 - ON_THE_HEELS) / MEAN_PAUSE_SECONDS), chance.randrange(10**6)
-        yield Draw(kind, pause, chance.uniform(*KINDS[kind].seconds), job, chance.randrange(10**6))
+        yield Draw(kind, pause, chance.uniform(*KINDS[kind].seconds), follows, job, chance.randrange(10**6))
 
 
 def insist(action, seconds=400):

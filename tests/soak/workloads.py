@@ -1,4 +1,4 @@
-"""The jobs of a soak. Each lane runs its kinds one after another, so that three jobs are always under way."""
+"""The jobs of a soak. Each lane runs its kinds one after another, so that four jobs are always under way."""
 
 import copy
 from pathlib import Path
@@ -10,7 +10,7 @@ from tests.e2e.cluster import ROOT
 from tests.e2e.job import SMALL
 from tests.e2e.ray_jobs import on_ray
 
-LANES = (("script", "apart", "doomed", "new-pods"), ("mnist", "dcn"), ("averaging",))
+LANES = (("script", "doomed"), ("apart", "new-pods"), ("mnist", "dcn"), ("averaging",))
 DCN = yaml.safe_load((ROOT / "examples/dcn.yaml").read_text())["spec"]["trainer"]["dcn"]
 ROBUST = {"maxFailures": 100}
 
@@ -37,6 +37,8 @@ def kinds(bucket, plain_image):
     others = {"labelSelector": {"matchLabels": {"apart": "true"}}, "topologyKey": "kubernetes.io/hostname"}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [others]}}
     apart = {"podTemplate": {"metadata": {"labels": {"apart": "true"}}, "spec": {"affinity": affinity}}}
+    roomy = {"requests": {"cpu": "200m", "memory": "1Gi"}}  # a raylet gives up if its start is starved of CPU
+    ray = on_ray(head={"resources": roomy}) | {"resources": roomy}
     return {
         "script": Kind(script | {"restart": preload | {"maxFailures": 1}}, "script"),
         "apart": Kind(script | apart, "script"),
@@ -45,7 +47,7 @@ def kinds(bucket, plain_image):
         "blocked": Kind(script | {"s3": {"secretName": "absent"}}, ends="SecretMissing"),
         "mnist": Kind({"trainer": {"mnist": {"data": "s3://datasets/mnist", "epochs": 20}}}, "mnist"),
         "dcn": Kind({"trainer": {"dcn": DCN | data}}, "dcn"),
-        "averaging": Kind({"trainer": {"averaging": {"rounds": 60, "workers": 2}}} | on_ray(), "averaging"),
+        "averaging": Kind({"trainer": {"averaging": {"rounds": 60, "workers": 2}}} | ray, "averaging"),
     }
 
 
