@@ -5,8 +5,9 @@ import time
 
 from benchmarks.figures import judge, show
 from tests.e2e import outages
-from tests.e2e.cluster import Cluster, eventually
+from tests.e2e.cluster import Cluster
 from tests.e2e.job import SMALL, Job, manifest, script
+from tests.waiting import eventually
 
 FAULTS = {
     "no fault": contextlib.nullcontext,

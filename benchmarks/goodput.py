@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import chart, groups
 from benchmarks.figures import judge, show
-from tests.e2e.cluster import ROOT, Cluster, eventually
+from tests.e2e.cluster import ROOT, Cluster
+from tests.waiting import eventually
 
 MEAN_SECONDS, SPREAD_SECONDS = 30, 15
 BARE_LAG_SECONDS = 2

@@ -3,8 +3,9 @@
 import json
 import re
 
-from tests.e2e.cluster import eventually, kubectl
+from tests.e2e.cluster import kubectl
 from tests.e2e.job import SMALL, Job, manifest
+from tests.waiting import eventually
 
 PROGRAM = """
 import os, time, torch, torch.distributed as dist

@@ -5,13 +5,14 @@ import contextlib
 import functools
 import json
 import subprocess
-import time
 import urllib.error
 import urllib.request
 import uuid
 from pathlib import Path
 
 import boto3
+
+from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 OPERATOR_NAMESPACE = "trainyard-system"
@@ -24,15 +25,6 @@ def kubectl(*words, given=None, check=True):
     done = subprocess.run(["kubectl", *map(str, words)], input=given, capture_output=True, text=True, errors="replace")
     assert not (check and done.returncode), f"kubectl {words[:6]}: {done.stderr}"
     return done.stdout if check else done
-
-
-def eventually(condition, what, seconds=90):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what() if callable(what) else what}"
-        time.sleep(0.05)
-    return value
 
 
 class Cluster:

@@ -4,8 +4,9 @@ import contextlib
 import re
 import subprocess
 
-from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT, eventually
+from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT
 from tests.e2e.job import script
+from tests.waiting import eventually
 
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{OPERATOR_NAMESPACE}/leases/trainyard"
 NODES = ("node1", "node2")

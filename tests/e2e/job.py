@@ -6,7 +6,8 @@ import urllib.error
 
 import yaml
 
-from tests.e2e.cluster import ROOT, eventually, kubectl
+from tests.e2e.cluster import ROOT, kubectl
+from tests.waiting import eventually
 
 SMALL = {"requests": {"cpu": "50m", "memory": "128Mi"}}
 FINISHED = ("Succeeded", "Failed")

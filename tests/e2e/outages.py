@@ -13,7 +13,8 @@ import urllib.parse
 from pathlib import Path
 
 from tests.e2e import faults
-from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT, eventually, kubectl
+from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT, kubectl
+from tests.waiting import eventually
 
 API_AWAY_SECONDS = 60
 

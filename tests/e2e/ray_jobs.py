@@ -4,8 +4,8 @@ import json
 import random
 import re
 
-from tests.e2e.cluster import eventually
 from tests.e2e.job import script
+from tests.waiting import eventually
 
 WORKER = {"requests": {"cpu": "50m", "memory": "1Gi"}}
 HEAD = {"resources": {"requests": {"cpu": "50m", "memory": "1Gi"}}}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.e2e.cluster import eventually
 from tests.e2e.job import script
+from tests.waiting import eventually
 
 IDLE = script("import signal; signal.pause()")
 

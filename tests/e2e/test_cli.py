@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import move_in, runner
-from tests.e2e.cluster import eventually, kubectl
+from tests.e2e.cluster import kubectl
 from tests.e2e.job import SMALL, Job, manifest
+from tests.waiting import eventually
 from trainyard.client import Client, NotFound, Spec, connection
 
 ODD = ["a b", 'it\'s "so"', "$(HOME)", "$$", "", "学習率"]

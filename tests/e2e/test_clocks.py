@@ -2,8 +2,9 @@
 
 import time
 
-from tests.e2e.cluster import eventually, kubectl
+from tests.e2e.cluster import kubectl
 from tests.e2e.job import counters, script
+from tests.waiting import eventually
 
 FIRST_WAITS = script("""
     import os, signal, sys

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.cluster import eventually
 from tests.e2e.faults import loop, stepping
 from tests.e2e.job import counters, script
+from tests.waiting import eventually
 
 ONE_DISRUPTION = {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
 

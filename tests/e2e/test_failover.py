@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 from tests.e2e import faults, outages
-from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, eventually, kubectl
+from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, kubectl
 from tests.e2e.job import SMALL, Job, counters, manifest, script
+from tests.waiting import eventually
 
 COUNTING = script("""
     import itertools, time

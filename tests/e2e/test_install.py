@@ -5,9 +5,10 @@ import json
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, eventually, kubectl
+from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, kubectl
 from tests.e2e.job import script
 from tests.e2e.outages import helm
+from tests.waiting import eventually
 
 WAITING = script("import signal; print('waiting', flush=True); signal.pause()") | {"timeouts": {"graceSeconds": 3}}
 TEST_LABEL = "app.kubernetes.io/name=trainyard-test"

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.e2e import faults, kuberay
-from tests.e2e.cluster import eventually
 from tests.e2e.job import counters, example
 from tests.e2e.kuberay import ray_clusters
 from tests.e2e.ray_jobs import finish, on_ray, stepping, steps, upload_ratings, with_role
+from tests.waiting import eventually
 
 
 def test_a_job_waits_for_the_crd_owns_a_ray_cluster_and_follows_its_pods(apply, cluster):

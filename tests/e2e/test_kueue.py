@@ -7,8 +7,8 @@ import time
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.cluster import eventually
 from tests.e2e.job import counters, script
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.kueue
 KUEUE, GPU = "/apis/kueue.x-k8s.io/v1beta2", "nvidia.com/gpu"

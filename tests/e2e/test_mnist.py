@@ -7,8 +7,9 @@ import pytest
 import torch
 import yaml
 
-from tests.e2e.cluster import ROOT, eventually, kubectl
+from tests.e2e.cluster import ROOT, kubectl
 from tests.e2e.job import Job
+from tests.waiting import eventually
 
 FULL_DATA = os.environ.get("TRAINYARD_DATA")
 

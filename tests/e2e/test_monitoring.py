@@ -13,8 +13,9 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from tests.e2e.cluster import DIRECT, OPERATOR_NAMESPACE, ROOT, eventually, kubectl
+from tests.e2e.cluster import DIRECT, OPERATOR_NAMESPACE, ROOT, kubectl
 from tests.e2e.job import script
+from tests.waiting import eventually
 
 FILES = ROOT / "charts/trainyard/files"
 SCRAPE_JOB = f"{OPERATOR_NAMESPACE}/trainyard"

@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.cluster import ROOT, eventually, kubectl
+from tests.e2e.cluster import ROOT, kubectl
 from tests.e2e.job import counters, example, script
 from tests.submitter.endpoint import ray_endpoint
+from tests.waiting import eventually
 
 ENDLESS = """
 import itertools, os, sys, time

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.cluster import eventually
 from tests.e2e.job import counters, script
 from tests.e2e.ray_jobs import finish, on_ray, pid_of, stepping, steps, with_role
+from tests.waiting import eventually
 
 KILL_RAYLET_AT_BIRTH = """
 until found=$(grep -lx raylet /proc/[0-9]*/comm 2>/dev/null); do sleep 0.02; done

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from tests.e2e import faults
-from tests.e2e.cluster import eventually
 from tests.e2e.job import counters, script
+from tests.waiting import eventually
 
 RANK_IN_POD = """
 import glob, json, os, sys

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.e2e import outages
-from tests.e2e.cluster import eventually, kubectl
+from tests.e2e.cluster import kubectl
 from tests.e2e.job import script
+from tests.waiting import eventually
 
 KUEUE = "kueue.x-k8s.io"
 

@@ -8,8 +8,9 @@ import hdfs_native
 import pytest
 import yaml
 
-from tests.e2e.cluster import ROOT, eventually
+from tests.e2e.cluster import ROOT
 from tests.e2e.job import SMALL, counters
+from tests.waiting import eventually
 
 KILL_AFTER_A_CHECKPOINT = """
 import glob, os, time

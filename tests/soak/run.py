@@ -10,12 +10,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.e2e import faults, outages
-from tests.e2e.cluster import OPERATOR_NAMESPACE, Cluster, eventually, kubectl
+from tests.e2e.cluster import OPERATOR_NAMESPACE, Cluster, kubectl
 from tests.e2e.job import FINISHED, Job, manifest
 from tests.soak import workloads
 from tests.soak.chaos import Chaos, insist
 from tests.soak.recording import Recording
 from tests.soak.stored import Bucket
+from tests.waiting import eventually
 
 CALM_SECONDS = 360
 """For how long the last jobs may take once the faults are over."""
