@@ -51,6 +51,7 @@ def test_a_damaged_ray_cluster(cluster):
 @given(damaged_yaml(ENVIRONMENT).map(lambda data: data.decode(errors="replace")))
 @example(f"pip: {BOMB}")
 @example(f"pip: {MERGE_BOMB}")
+@example(r'pip: "\ud800"')
 def test_a_damaged_runtime_environment(text):
     converted = outcome(lambda: _converted(ray_job(runtimeEnvYAML=text)), TrainyardError, "spec.")
     if not isinstance(converted, TrainyardError):

@@ -31,7 +31,7 @@ class Field:
     def of(cls, document: object, path: str = "") -> Self:
         """A copy as the API server would see it: dates are text, and a null is no field."""
         try:
-            text = json.dumps(document, default=str, allow_nan=False)
+            text = json.dumps(document, default=str, allow_nan=False, ensure_ascii=False).encode()
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path or 'the document'} is not plain data: {error}") from None
         return cls(json.loads(text, object_hook=lambda o: {k: v for k, v in o.items() if v is not None}), path)
