@@ -24,7 +24,7 @@ LENGTHS = [220, 278, 317, 350, 384, 451]
 """Evenly spaced quantiles of the lengths of PubMedQA's 1,000 abstracts in ModernBERT's tokens, whose mean is 335."""
 
 
-def run(runs):
+def run(_runs):
     """Each side takes one step to warm up and one on each abstract, in turns, so that both meet the same machine."""
     group = join()
     precision = resolve("auto", group.device)

@@ -23,7 +23,7 @@ def test_the_last_2000_rows_reach_an_auc_of_071(launch, tmp_path, name):
     settings = {**TUNED[name], "learningRate": 0.1, "batchSize": 64, "evalEvery": 0}
     ranks = launch(name, 2, program=keeping_predictions, small=False, **data, **settings)
     (logits, labels), reported = predictions(ranks), metrics(ranks)
-    print(name, reported)
+    print(f"figure: {name}: AUC {reported['auc']:.3f}, log loss {reported['evalLoss']:.3f}")
     assert reported["evalRows"] == len(labels) == 2000
     assert reported["auc"] == pytest.approx(roc_auc_score(labels, logits), abs=1e-6)
     assert reported["auc"] >= 0.71

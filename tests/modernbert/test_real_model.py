@@ -45,7 +45,7 @@ def test_brief_training_lowers_the_held_out_loss(launch, tmp_path):
     note = succeeded(launch(1, model=MODEL, data=tmp_path / "data", output=tmp_path, **settings))
     after = held_out_loss(note["output"], held_out)
     answers = pipeline("fill-mask", note["output"], device="cpu")("Insulin lowers blood [MASK] levels.")
-    print(f"held-out loss (all, [MASK] only): {before} before, {after} after; {note['metrics']}; {answers[0]}")
+    print(f"figure: modernbert: held-out loss {before[0]:.4f} before, {after[0]:.4f} after")
     assert float(note["metrics"]["evalLoss"]) == pytest.approx(after[0], rel=1e-3)
     assert after[0] < before[0]
     assert answers[0]["token_str"].strip() in ("glucose", "sugar")

@@ -27,7 +27,9 @@ def test_no_worse_than_user_and_movie_biases(drive, tmp_path):
     predicted = Recommender.load(tmp_path / "dlrm_model_best.pth").predict(validation.users, validation.movies)
     best = np.sqrt(np.mean((predicted - validation.values) ** 2))
     assert best == pytest.approx(float(re.findall(r"bestRmse ([\d.]+)", log)[-1]), rel=1e-4)
-    assert best <= bias_rmse(ratings.take(~held_out), validation)
+    biases = bias_rmse(ratings.take(~held_out), validation)
+    print(f"figure: movielens: RMSE {best:.3f} at its best epoch, against {biases:.3f} for biases")
+    assert best <= biases
 
 
 def test_a_lost_node_changes_no_bit(drive, spawn, tmp_path):

@@ -47,7 +47,7 @@ def kinds(bucket, plain_image):
         "blocked": Kind(script | {"s3": {"secretName": "absent"}}, ends="SecretMissing"),
         "mnist": Kind({"trainer": {"mnist": {"data": "s3://datasets/mnist", "epochs": 20}}}, "mnist"),
         "dcn": Kind({"trainer": {"dcn": DCN | data}}, "dcn"),
-        "averaging": Kind({"trainer": {"averaging": {"rounds": 60, "workers": 2}}} | ray, "averaging"),
+        "averaging": Kind({"trainer": {"averaging": {"rounds": 200, "workers": 2}}} | ray, "averaging"),
     }
 
 

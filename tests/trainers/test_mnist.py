@@ -139,6 +139,7 @@ def test_a_cold_start_needs_no_launcher_and_its_import_starts_nothing(tmp_path):
 @pytest.mark.skipif(not FULL_DATA, reason="TRAINYARD_DATA does not name a folder that holds mnist/")
 def test_four_ranks_reach_98_percent_with_the_defaults(launch):
     reported = metrics(launch(4, data=Path(FULL_DATA, "mnist").absolute()))
+    print(f"figure: mnist: accuracy {reported['accuracy']:.2%}")
     assert reported["evalRows"] == 10_000
     assert reported["accuracy"] >= 0.98
 
