@@ -141,8 +141,11 @@ def _tar_entries(tar: tarfile.TarFile) -> Iterator[Entry]:
         # tarfile takes a damaged header for the end, and stops short of the compression's checksum.
         assert tar.fileobj
         tar.fileobj.seek(tar.offset)
-        if any(tar.fileobj.read(MAX_HEADER_BYTES)[: tarfile.BLOCKSIZE]):
+        if any(tar.fileobj.read(tarfile.BLOCKSIZE)):
             raise ValueError(f"the header at byte {tar.offset:,} is damaged")
+        padded = (EOFError,) if isinstance(tar.fileobj, lzma.LZMAFile) else ()  # lzma takes padding for a cut stream
+        with contextlib.suppress(*padded):
+            tar.fileobj.read(MAX_HEADER_BYTES)
 
 
 def _zip_entries(archive: IO[bytes]) -> Iterator[Entry]:

@@ -57,7 +57,7 @@ def test_no_chunk_that_contradicts_the_schema_reaches_pyarrow(file):
     for place in range(footer_start(content), len(content) - 8):
         for bit in (2, 16):
             put(file, changed(content, place, content[place] ^ bit))
-            messages += str(outcome(lambda: Footer.read(locate(file)), JobError, str(file)))
+            messages += str(outcome(lambda: Footer.read(locate(file)).row_group(0), JobError, str(file)))
     assert "histogram size mismatch" in messages
     assert "contradicts itself" in messages
 

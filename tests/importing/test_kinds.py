@@ -134,6 +134,7 @@ def test_a_full_job(kind):
             ["ttlSecondsAfterFinished"],
         ),
         (ray_job(runtimeEnvYAML="env_vars: {A: 1e-3}"), {"env": [{"name": "A", "value": "1e-3"}]}, []),
+        (ray_job(runtimeEnvYAML=r"""env_vars: {A: "\ud83d\ude00"}"""), {"env": [{"name": "A", "value": "😀"}]}, []),
         (ray_job(runtimeEnvYAML="pip: needs.txt"), {"pip": ["-r needs.txt"]}, []),
         (ray_job(runtimeEnvYAML="pip: {packages: [a], pip_check: true}"), {"pip": ["a"]}, ["pip.pip_check"]),
         (ray_job(runtimeEnvYAML="pip: [a, '-i https://me:word@index']"), {"pip": ["a"]}, ["pip[1]"]),

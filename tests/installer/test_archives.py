@@ -124,3 +124,9 @@ def test_the_limit_on_a_download_is_exact(tmp_path, monkeypatch):
     answer["ContentLength"] += 1
     with pytest.raises(JobError, match="the limit is 1 GiB"):
         sources.from_s3("s3://a/b", None, tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["gz", "bz2", "xz"])
+@pytest.mark.parametrize("zeros", [4, 512, 10240])
+def test_the_zeros_that_a_tape_or_a_pipe_is_padded_with_do_no_harm(tmp_path, kind, zeros):
+    assert (unpack(tar({"a.py": b"pass"}, f"w:{kind}") + bytes(zeros), tmp_path) / "a.py").read_bytes() == b"pass"

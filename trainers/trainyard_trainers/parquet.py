@@ -56,14 +56,31 @@ class Footer:
         parquet = _open(source)
         with decoding(file):
             metadata = parquet.metadata
-            _check(file, size, metadata)
+            rows = [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
+            if sum(rows) != metadata.num_rows or min(rows, default=0) < 0:
+                raise _contradiction(file)
             source.seek(max(0, size - max(TAIL_BYTES, metadata.serialized_size + TRAILER_BYTES)))
             return cls(file, size, parquet.schema_arrow, metadata, hashlib.sha256(source.read()).hexdigest())
+
+    def row_group(self, number: int) -> pq.RowGroupMetaData:
+        """Its column chunks are safe to ask for. pyarrow aborts the process on one that contradicts the schema."""
+        metadata = self.metadata
+        with decoding(self.file):
+            group = metadata.row_group(number)
+            types = [metadata.schema.column(index).physical_type for index in range(metadata.num_columns)]
+            if group.num_columns != len(types):
+                raise _contradiction(self.file)
+            rehearsal = _open(_Unread(self.file, self.size), metadata, buffer_size=1)
+            with contextlib.suppress(_ReadBegan):  # a reader looks at every chunk first, and raises in place of that
+                next(rehearsal.iter_batches(1, [number], use_threads=False), None)
+            if [group.column(index).physical_type for index in range(len(types))] != types:
+                raise _contradiction(self.file)
+        return group
 
     def batches(self, group: int, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
         """Stream one row group on the calling thread, in batches of at most `rows`."""
         source = _Ranges(self.file, self.size)
-        start, stop = _span(self.metadata.row_group(group))
+        start, stop = _span(self.row_group(group))
         whole = stop - start <= WHOLE_GROUP_BYTES
         if whole:
             source.hold(start, stop)
@@ -78,21 +95,8 @@ class Footer:
             raise JobError(INVALID_DATA, f"{message}. Copy it again")
 
 
-def _check(file: Location, size: int, metadata: pq.FileMetaData) -> None:
-    """pyarrow aborts the process when asked about a column chunk that contradicts the schema, so find those first."""
-    contradiction = JobError(INVALID_DATA, f"{file} is damaged: its footer contradicts itself. Copy it again")
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    if sum(group.num_rows for group in groups) != metadata.num_rows:
-        raise contradiction
-    types = [metadata.schema.column(index).physical_type for index in range(metadata.num_columns)]
-    rehearsal = _open(_Unread(file, size), metadata, buffer_size=1)
-    for number, group in enumerate(groups):
-        if group.num_rows < 0 or group.num_columns != len(types):
-            raise contradiction
-        with contextlib.suppress(_ReadBegan):  # a reader looks at every chunk first, and raises where it would abort
-            next(rehearsal.iter_batches(1, [number], use_threads=False), None)
-        if [group.column(index).physical_type for index in range(len(types))] != types:
-            raise contradiction
+def _contradiction(file: Location) -> JobError:
+    return JobError(INVALID_DATA, f"{file} is damaged: its footer contradicts itself. Copy it again")
 
 
 def _span(group: pq.RowGroupMetaData) -> tuple[int, int]:

@@ -47,7 +47,7 @@ def check_statistics(footer: Footer, label: str, limits: dict[str, Limit]) -> No
     names = [leaf.path.rsplit(".", 2)[0] if leaf.max_repetition_level else leaf.path for leaf in leaves]
     used = [(index, name) for index, name in enumerate(names) if name in limits]
     for number in range(footer.metadata.num_row_groups):
-        group = footer.metadata.row_group(number)
+        group = footer.row_group(number)
         for index, name in used if group.num_rows else ():
             if (statistics := group.column(index).statistics) is None:
                 continue

@@ -31,7 +31,8 @@ class Field:
     def of(cls, document: object, path: str = "") -> Self:
         """A copy as the API server would see it: dates are text, and a null is no field."""
         try:
-            text = json.dumps(document, default=str, allow_nan=False, ensure_ascii=False).encode()
+            text = json.dumps(document, default=str, allow_nan=False, ensure_ascii=False)
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16")  # joins the pairs that JSON's escapes leave
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path or 'the document'} is not plain data: {error}") from None
         return cls(json.loads(text, object_hook=lambda o: {k: v for k, v in o.items() if v is not None}), path)
