@@ -14,7 +14,7 @@ from tests.e2e.job import FINISHED, Job
 from tests.soak.recording import BROKEN, started
 
 VICTIM = Path(__file__).with_name("victim.py").read_text()
-MEAN_PAUSE_SECONDS = 3
+MEAN_PAUSE_SECONDS = 2.5
 ON_THE_HEELS = 0.25
 """The share of faults that come within a second of the one before, and go for the same job.
 Only they may hit a job that is starting or restarting."""
@@ -89,7 +89,9 @@ class Chaos:
         by_job = {}
         for _, pod in sorted(self._recording.pods.copy().items()):
             job = self._recording.jobs.get(pod["metadata"]["labels"]["trainyard.dev/job"], {})
-            running = pod["status"]["phase"] == "Running" and started(pod)
+            running = (
+                pod["status"]["phase"] == "Running" and started(pod) and "deletionTimestamp" not in pod["metadata"]
+            )
             phase = job.get("status", {}).get("phase")
             if running and (phase == "Running" or (draw.early and phase and phase not in FINISHED)):
                 by_job.setdefault(job["metadata"]["name"], []).append(pod)
@@ -98,7 +100,8 @@ class Chaos:
 
     def _leader(self):
         pods = self._recording.operators.copy().values()
-        return _chosen([pod for pod in pods if "trainyard.dev/leader" in pod["metadata"]["labels"]], 0)
+        staying = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return _chosen([pod for pod in staying if "trainyard.dev/leader" in pod["metadata"]["labels"]], 0)
 
     def _node(self, draw):
         spared = self._leader()["spec"]["nodeName"] if self.spare_leader else None
@@ -195,17 +198,17 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "kill-rank": Kind(Chaos.kill_rank, 27),
+    "kill-rank": Kind(Chaos.kill_rank, 34),
     "kill-helper": Kind(Chaos.kill_helper, 5),
     "freeze-rank": Kind(Chaos.freeze_rank, 10, (2, 30)),
     "kill-agent": Kind(Chaos.kill_agent, 9),
     "evict": Kind(Chaos.evict, 11),
     "suspend": Kind(Chaos.suspend, 7, (0, 20)),
-    "power-off": Kind(Chaos.power_off, 3, (3, 40)),
-    "partition": Kind(Chaos.partition, 3, (5, 40)),
-    "s3-outage": Kind(Chaos.s3_outage, 6, (1, 20)),
-    "api-restart": Kind(Chaos.api_restart, 2.5, (0, 8)),
-    "operator-restart": Kind(Chaos.operator_restart, 12),
+    "power-off": Kind(Chaos.power_off, 2, (3, 40)),
+    "partition": Kind(Chaos.partition, 2, (5, 40)),
+    "s3-outage": Kind(Chaos.s3_outage, 4, (1, 20)),
+    "api-restart": Kind(Chaos.api_restart, 1.3, (0, 8)),
+    "operator-restart": Kind(Chaos.operator_restart, 9),
 }
 
 

@@ -70,6 +70,8 @@ class Recording:
         metadata = item["metadata"]
         metadata.pop("managedFields", None)
         before = known.get(metadata["name"])
+        if before and before["metadata"]["uid"] != metadata["uid"]:
+            self.write(kind, object=before, gone=True)
         if gone or not before or before["metadata"]["resourceVersion"] != metadata["resourceVersion"]:
             self.write(kind, object=item, gone=gone)
         known[metadata["name"]] = item
@@ -91,7 +93,8 @@ class Recording:
                 stamp, _, text = line.decode(errors="replace").rstrip("\n").partition(" ")
                 if line.endswith(b"\n") and line not in seen:
                     seen.add(line)
-                    self.write("line", pod=name, text=text, at=datetime.datetime.fromisoformat(stamp).timestamp())
+                    at = datetime.datetime.fromisoformat(stamp).timestamp()
+                    self.write("line", pod=name, uid=metadata["uid"], text=text, at=at)
         return ended
 
     def _measure(self):

@@ -29,14 +29,14 @@ def status(at, phase, job="job", **fields):
     return {"kind": "job", "at": at, "object": {"metadata": {"name": job}, "spec": SPEC, "status": fields}}
 
 
-def pod(at, phase, name="job-0", uid="a"):
-    metadata = {"name": name, "uid": uid, "labels": {"trainyard.dev/job": "job", "trainyard.dev/node-rank": "0"}}
+def pod(at, phase, name="job-0"):
+    metadata = {"name": name, "uid": name, "labels": {"trainyard.dev/job": "job", "trainyard.dev/node-rank": "0"}}
     body = {"metadata": metadata, "spec": {}, "status": {"phase": phase}}
     return {"kind": "pod", "at": at, "gone": False, "object": body}
 
 
 def line(at, text):
-    return {"kind": "line", "at": at, "pod": "job-0", "text": text}
+    return {"kind": "line", "at": at, "uid": "job-0", "text": text}
 
 
 def fault(began, name, seconds=0, **target):
@@ -106,7 +106,6 @@ WRONG = [
     ("no attempt joins another", {"joins": None}),
     ("Running means that every node has started", {("starts again", "at"): 15}),
     ("no pod or attempt is doubled", {"twin": pod(2, "Running", "job-0-twin")}),
-    ("no pod or attempt is doubled", {"again": pod(2, "Running", uid="b")}),
     ("no pod or attempt is doubled", {"again": line(14, "[trainyard] Starting attempt 2")}),
     ("no pod or attempt is doubled", {"back": status(14, "Running")}),
     ("each restart has a fault of its own, and names it", {"fault": fault(10, "operator-restart")}),

@@ -32,7 +32,6 @@ def running_means_started(history):
 def nothing_is_doubled(history):
     for job in history.jobs.values():
         for pod in job.pods.values():
-            yield len(pod.uids) == 1, f"{pod.name} was created {len(pod.uids)} times"
             starts = [line["text"] for line in pod.lines if line["text"].startswith("[trainyard] Starting attempt ")]
             yield len(starts) == len(set(starts)), f"{pod.name} began an attempt twice"
         for older, newer in itertools.combinations(job.pods.values(), 2):

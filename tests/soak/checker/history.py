@@ -16,8 +16,6 @@ class Pod:
     name: str
     node_rank: int
     seen_at: float
-    uids: set = dataclasses.field(default_factory=set)
-    node: str | None = None
     leaving_at: float = math.inf
     """When it ended, or its deletion began."""
     freed_at: float = math.inf
@@ -26,8 +24,6 @@ class Pod:
 
     def see(self, record):
         pod, at = record["object"], record["at"]
-        self.uids.add(pod["metadata"]["uid"])
-        self.node = pod["spec"].get("nodeName")
         if record["gone"] or pod["status"]["phase"] in FINISHED:
             self.freed_at = min(self.freed_at, at)
         if "deletionTimestamp" in pod["metadata"] or self.freed_at <= at:
@@ -78,13 +74,13 @@ class History:
                 job.statuses.append(body["status"] | {"at": record["at"], "suspend": job.spec["suspend"]})
         pods = {}
         for record in self.of["pod"]:
-            name, labels = (record["object"]["metadata"][key] for key in ("name", "labels"))
-            pod = pods.setdefault(name, Pod(name, int(labels["trainyard.dev/node-rank"]), record["at"]))
-            self.jobs[labels["trainyard.dev/job"]].pods[name] = pod
+            name, uid, labels = (record["object"]["metadata"][key] for key in ("name", "uid", "labels"))
+            pod = pods.setdefault(uid, Pod(name, int(labels["trainyard.dev/node-rank"]), record["at"]))
+            self.jobs[labels["trainyard.dev/job"]].pods[uid] = pod
             pod.see(record)
         for record in self.of["line"]:
-            if record["pod"] in pods:
-                pods[record["pod"]].lines.append(record)
+            if record["uid"] in pods:
+                pods[record["uid"]].lines.append(record)
         for record in self.of["stored"]:
             self.jobs[record["job"]].stored = record
         for record in self.of["deleting"]:
