@@ -2,6 +2,7 @@
 
 import pytest
 
+from trainyard.api import names
 from trainyard.controller.pods import Pod
 
 THEN = "2026-01-01T00:00:00Z"
@@ -23,6 +24,15 @@ def target(reason):
     return {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": reason}]}
 
 
+def starting(sandbox, **installer):
+    return {
+        "phase": "Pending",
+        "conditions": [{"type": "PodReadyToStartContainers", "status": str(sandbox)}],
+        "initContainerStatuses": [{"name": names.INSTALLER, "state": installer}],
+        "containerStatuses": [{"name": "trainer", "state": {"waiting": {"reason": "PodInitializing"}}}],
+    }
+
+
 @pytest.mark.parametrize(
     ("metadata", "status", "expected"),
     [
@@ -41,6 +51,10 @@ def target(reason):
         (None, {"phase": "Failed", "reason": "Evicted", "message": "low on resource"}, ("Disruption", "Evicted")),
         (None, {"phase": "Failed", "reason": "UnexpectedAdmissionError"}, ("Disruption", "Evicted")),
         (None, ended("Succeeded", exitCode=0) | target("TerminationByKubelet"), ("Disruption", "Evicted")),
+        (None, starting(False, waiting={}), None),
+        (None, starting(True, terminated={"exitCode": 0}), None),
+        (None, starting(False, terminated={"exitCode": 1}), None),
+        (None, starting(False, terminated={"exitCode": 0}), ("Disruption", "NodeLost")),
         (None, target("PreemptionByScheduler"), None),
         (DELETING, target("PreemptionByScheduler"), ("Disruption", "Preempted")),
         (DELETING, ended("Succeeded", exitCode=0), ("Disruption", "PodDeleted")),

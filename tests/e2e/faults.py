@@ -84,6 +84,12 @@ def kill_container(pod, signal="SIGKILL"):
     on_node(pod["spec"]["nodeName"], *CONTAINERD, "tasks", "kill", f"--signal={signal}", container_of(pod))
 
 
+def kill_sandbox(pod):
+    node, its = pod["spec"]["nodeName"], f'labels."io.kubernetes.pod.uid"=={pod["metadata"]["uid"]}'
+    sandbox = on_node(node, *CONTAINERD, "containers", "list", "--quiet", f'{its},labels."io.cri-containerd.kind"==sandbox')
+    on_node(node, *CONTAINERD, "tasks", "kill", "--signal=SIGKILL", sandbox.strip())
+
+
 def evict(job, node=1):
     evict_pod(job.cluster, job.pod(node))
 

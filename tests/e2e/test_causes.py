@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e import faults
 from tests.e2e.job import script
 from tests.waiting import eventually
 
@@ -20,6 +21,16 @@ def test_a_missing_secret_holds_the_job_until_it_is_made(cluster, apply):
     assert '"later" not found' in job.until(phase="Pending", reason="SecretMissing")["message"]
     cluster.send("POST", f"{job.core}/secrets", {"metadata": {"name": "later"}, "stringData": cluster.s3_keys})
     job.succeeds()
+
+
+def test_a_pod_that_loses_its_sandbox_in_the_middle_of_its_start_is_replaced(cluster, apply):
+    job = apply(s3={"secretName": "later"}, **script("pass"))
+    job.until(reason="SecretMissing")
+    faults.kill_sandbox(stranded := job.pod())
+    assert "lost its sandbox" in job.event("PodRejected")["message"]
+    cluster.send("POST", f"{job.core}/secrets", {"metadata": {"name": "later"}, "stringData": cluster.s3_keys})
+    assert job.succeeds()["restarts"] == 0
+    assert job.pod_name() != stranded["metadata"]["name"]
 
 
 def test_a_missing_volume(apply):

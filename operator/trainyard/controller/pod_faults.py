@@ -63,6 +63,15 @@ def disruption(metadata: Json, conditions: dict[str, Json], ended: bool) -> Faul
     return None
 
 
+def stranded(conditions: dict[str, Json], states: dict[str, Json]) -> Fault | None:
+    """Once an init container has run, the kubelet makes no new sandbox, and leaves the pod Pending for ever."""
+    codes = {state["terminated"].get("exitCode") for state in states.values() if "terminated" in state}
+    without_sandbox = conditions.get("PodReadyToStartContainers", {}).get("status") == "False"
+    if without_sandbox and codes == {0} and "waiting" in states.get(names.CONTAINER, {}):
+        return pod_fault(Kind.DISRUPTION, "NodeLost", "lost its sandbox, as in a restart of its node")
+    return None
+
+
 def ending(status: Json, states: dict[str, Json]) -> Fault | None:
     """Why a pod that is over is over; None if its program succeeded."""
     reason, message = status.get("reason"), status.get("message", "")

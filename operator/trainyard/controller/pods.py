@@ -93,6 +93,7 @@ class Pod:
         gated = bool(spec.get("schedulingGates"))
         told_to_end = spec.get("activeDeadlineSeconds") == 1
         disruption = None if crashed else pod_faults.disruption(metadata, conditions, ended)
+        fate = pod_faults.ending(status, states) if ended or crashed else pod_faults.stranded(conditions, states)
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
@@ -117,7 +118,7 @@ class Pod:
             told_to_end=told_to_end,
             code=_code(states.get(names.INSTALLER, {}).get("terminated", {})),
             obstacle=_obstacle(conditions, states, gated),
-            fault=disruption or (pod_faults.ending(status, states) if ended or crashed else None),
+            fault=disruption or fate,
         )
 
 
