@@ -86,7 +86,9 @@ def kill_container(pod, signal="SIGKILL"):
 
 def kill_sandbox(pod):
     node, its = pod["spec"]["nodeName"], f'labels."io.kubernetes.pod.uid"=={pod["metadata"]["uid"]}'
-    sandbox = on_node(node, *CONTAINERD, "containers", "list", "--quiet", f'{its},labels."io.cri-containerd.kind"==sandbox')
+    sandbox = on_node(
+        node, *CONTAINERD, "containers", "list", "--quiet", f'{its},labels."io.cri-containerd.kind"==sandbox'
+    )
     on_node(node, *CONTAINERD, "tasks", "kill", "--signal=SIGKILL", sandbox.strip())
 
 
