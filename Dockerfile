@@ -49,6 +49,9 @@ RUN cd /src && touch README.md && hatchling build --target wheel && pip install 
 
 FROM operator-dependencies AS operator
 COPY --from=package /package/opt/venv /opt/venv
+# Each TLS connection has a buffer of 256 KiB, mostly untouched. Left to itself, glibc soon moves blocks of that size
+# into its heap, where they leave holes that fill page by page and are never given back.
+ENV MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 ENTRYPOINT ["trainyard-operator"]
 
