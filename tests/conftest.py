@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.e2e.cluster", "tests.e2e.job")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.register_profile(

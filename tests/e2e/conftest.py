@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.cluster", "tests.e2e.job")
-
-from tests.e2e.cluster import Cluster, kubectl  # noqa: E402
-from tests.e2e.job import SMALL, Job, manifest  # noqa: E402
+from tests.e2e.cluster import Cluster, kubectl
+from tests.e2e.job import SMALL, Job, manifest
 
 
 @pytest.hookimpl(tryfirst=True)
