@@ -6,9 +6,11 @@ Ray is imported before that, while the head is still on its way.
 from __future__ import annotations
 
 import contextlib
+import glob
 import importlib
 import io
 import os
+import re
 import signal
 import socket
 import sys
@@ -20,6 +22,7 @@ from trainyard_agent.errand import Line
 
 OLDEST = (2, 52)  # with token authentication
 ESSENTIAL = ("gcs_server", "raylet")
+LOG_TAIL_BYTES = 65_536
 
 
 def _name(pid: int) -> str:
@@ -34,9 +37,20 @@ def _essential() -> dict[int, str]:
     return {pid: name for pid in processes.descendants() if (name := _name(pid)) in ESSENTIAL}
 
 
-def _died(agent: Line, name: str, status: int) -> int:
+def _last_words(name: str, pid: int) -> str:
+    """Its last error in Ray's log, which goes with the pod. The nodes of a local job share the folder."""
+    folder = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
+    errors: list[str] = []
+    for path in glob.glob(f"{glob.escape(folder)}/ray/session_latest/logs/{name}*.out"):
+        with contextlib.suppress(OSError), open(path, "rb") as log:
+            log.seek(max(0, os.path.getsize(path) - LOG_TAIL_BYTES))
+            errors += re.findall(rf" [CE] {pid} \d+\] \S+ \S+ +(.+)", log.read().decode(errors="replace"))
+    return errors[-1].rpartition("Check failed: ")[2] if errors else ""
+
+
+def _died(agent: Line, name: str, pid: int, status: int) -> int:
     code = os.waitstatus_to_exitcode(status)
-    message = f"it exited with code {code}. See /tmp/ray/session_latest/logs/{name}.out"
+    message = ": ".join(filter(None, [f"it exited with code {code}", _last_words(name, pid)]))
     return agent.fail("RayNodeDied", message, retry=True, code=code or 1, process=f"Ray's {name}")
 
 
@@ -46,7 +60,7 @@ def _watch_start(agent: Line, up: threading.Event) -> None:
         for pid, name in _essential().items():
             with contextlib.suppress(ChildProcessError):
                 if (child := os.waitpid(pid, os.WNOHANG))[0]:
-                    os._exit(_died(agent, name, child[1]))
+                    os._exit(_died(agent, name, *child))
 
 
 def _await_head(host: str, port: int) -> None:
@@ -109,7 +123,7 @@ def main() -> int:
     agent.say("up")
     while (child := os.wait())[0] not in essential:
         pass
-    return _died(agent, essential[child[0]], child[1])
+    return _died(agent, essential[child[0]], *child)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,12 @@ def test_what_befell_a_pod(metadata, status, expected):
     assert (fault and (fault.kind, fault.failure.reason)) == expected
 
 
+def test_a_pod_on_a_node_that_is_said_to_be_lost_still_tells_why_it_is_taken():
+    marks = [{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "True"}]
+    pod = parse(DELETING, conditions=marks + target("EvictionByEvictionAPI")["conditions"])
+    assert (pod.fault.failure.reason, pod.removal.failure.reason) == ("NodeLost", "Evicted")
+
+
 @pytest.mark.parametrize("spec", [{"containers": [{}, {}]}, {"initContainers": [{"restartPolicy": "Always"}]}])
 def test_a_sidecar_does_not_hide_the_trainers_end(spec):
     assert parse(None, spec, **ended("Running", exitCode=137, reason="OOMKilled")).fault.failure.reason == "OutOfMemory"

@@ -187,6 +187,15 @@ def test_a_node_whose_kubelet_is_away_is_not_lost_while_its_agent_speaks():
     assert world.settle(20).disruptions == 1
 
 
+def test_an_eviction_keeps_its_name_and_its_grace_while_the_kubelet_is_away():
+    world = running()
+    lost = pod_fault(Kind.DISRUPTION, "NodeLost", "is on a node that stopped answering")
+    evicted = pod_fault(Kind.DISRUPTION, "Evicted", "was evicted", graceful=True)
+    world.change(world.members[1], deleting=True, due_at=world.now + 30, fault=lost, removal=evicted)
+    assert world.plan().status.group.fault.graceful
+    assert world.settle(60).last_failure.reason == "Evicted"
+
+
 @pytest.mark.parametrize(("uri", "kept"), [("s3://r/run10/", "s3://r/run10/c5"), ("s3://r/run1", None)])
 def test_an_edit_of_the_location_forgets_its_checkpoint(uri, kept):
     world = running(checkpoint={"uri": "s3://r/run10"})

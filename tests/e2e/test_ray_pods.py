@@ -13,6 +13,10 @@ KILL_RAYLET_AT_BIRTH = """
 until found=$(grep -lx raylet /proc/[0-9]*/comm 2>/dev/null); do sleep 0.02; done
 kill -KILL $(echo $found | cut -d/ -f3)
 """
+FREEZE_RAYLETS_HELPER = """
+until found=$(grep -lzx '/[^ ]*/dashboard/agent[.]py' /proc/[0-9]*/cmdline 2>/dev/null); do sleep 0.02; done
+kill -STOP $(echo "$found" | cut -d/ -f3)
+"""
 ASK_WITHOUT_TOKEN = "import ray; ray._raylet.GcsClient(address='127.0.0.1:6379').internal_kv_get(b'x', None, 5)"
 
 
@@ -69,6 +73,16 @@ def test_a_raylet_that_dies_as_it_starts_is_named_as_the_cause(apply):
     status = job.fails()
     assert "Ray's raylet was killed by SIGKILL" in status["message"]
     assert "Joined the Ray cluster" not in job.log(1)
+
+
+@pytest.mark.slow
+def test_a_raylet_that_gives_up_is_quoted(apply):
+    job = apply(**on_ray(), **script("pass"), restart={"maxFailures": 0})
+    eventually(lambda: job.pods() and job.pod(1)["status"]["phase"] == "Running", job.story)
+    job.exec(1, "sh", "-c", FREEZE_RAYLETS_HELPER, check=False)
+    status = job.fails()
+    assert status["reason"] == "RayNodeDied"
+    assert "Timed out waiting for file" in status["message"]
 
 
 def test_an_image_without_ray_says_so(apply, cluster):

@@ -151,8 +151,8 @@ def _member(snapshot: Snapshot, status: Status, node_rank: int, name: str) -> Me
         None if last_sign is None else max(last_sign, snapshot.listening_since) + snapshot.settings.silence_seconds
     )
     speaks = has_agent and silent_at is not None and snapshot.now < silent_at
-    if speaks and pod and pod.accepted and not pod.deleting:  # only its kubelet is away, and training goes on
-        pod = replace(pod, fault=None)
+    if speaks and pod and pod.accepted:  # at most its kubelet is away, and its ranks can still train or save
+        pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else None)
     return Member(
         node_rank=node_rank,
         name=name,

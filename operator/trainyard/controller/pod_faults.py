@@ -42,13 +42,17 @@ def crashed(trainer: Json, metadata: Json, conditions: dict[str, Json]) -> bool:
     return epoch(end["finishedAt"]) <= asked_at and "DisruptionTarget" not in conditions
 
 
-def disruption(metadata: Json, conditions: dict[str, Json], ended: bool) -> Fault | None:
-    target = conditions.get("DisruptionTarget", {})
-    deleting = "deletionTimestamp" in metadata
+def unanswered(conditions: dict[str, Json]) -> Fault | None:
+    """Only the node controller marks a pod unready whose containers were all ready when the kubelet last spoke."""
     ready, containers = (conditions.get(name, {}) for name in ("Ready", "ContainersReady"))
-    # Only the node controller marks a pod unready whose containers were all ready when the kubelet last spoke.
     if ready.get("status") == "False" and containers.get("status") == "True" and not ready.get("reason"):
         return pod_fault(Kind.DISRUPTION, "NodeLost", "is on a node that stopped answering")
+    return None
+
+
+def removal(metadata: Json, conditions: dict[str, Json], ended: bool) -> Fault | None:
+    target = conditions.get("DisruptionTarget", {})
+    deleting = "deletionTimestamp" in metadata
     if (queue := conditions.get("TerminationTarget", {})).get("status") == "True" and (deleting or ended):  # Kueue's
         return pod_fault(
             Kind.DISRUPTION, "Preempted", "was taken back by its queue", detail=queue.get("message", ""), graceful=True

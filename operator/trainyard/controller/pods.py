@@ -69,6 +69,8 @@ class Pod:
     code: PinnedCode | None = None
     obstacle: Obstacle | None = None
     fault: Fault | None = None
+    removal: Fault | None = None
+    """Why the cluster takes it away. This is also its fault, unless its node is said to be lost."""
 
     @classmethod
     def parse(cls, body: Json) -> "Pod":
@@ -92,7 +94,8 @@ class Pod:
         scheduled = conditions.get("PodScheduled", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
         gated = bool(spec.get("schedulingGates"))
         told_to_end = spec.get("activeDeadlineSeconds") == 1
-        disruption = None if crashed else pod_faults.disruption(metadata, conditions, ended)
+        removal = None if crashed else pod_faults.removal(metadata, conditions, ended)
+        disruption = None if crashed else pod_faults.unanswered(conditions) or removal
         fate = pod_faults.ending(status, states) if ended or crashed else pod_faults.stranded(conditions, states)
         return cls(
             name=metadata["name"],
@@ -119,6 +122,7 @@ class Pod:
             code=_code(states.get(names.INSTALLER, {}).get("terminated", {})),
             obstacle=_obstacle(conditions, states, gated),
             fault=disruption or fate,
+            removal=removal,
         )
 
 
