@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.controller.world import World
+from tests.controller.world import EVICTED, World
 from trainyard.api.failure import Kind
 from trainyard.controller.orders import order_for
 from trainyard.controller.pod_faults import pod_fault
@@ -190,8 +190,8 @@ def test_a_node_whose_kubelet_is_away_is_not_lost_while_its_agent_speaks():
 def test_an_eviction_keeps_its_name_and_its_grace_while_the_kubelet_is_away():
     world = running()
     lost = pod_fault(Kind.DISRUPTION, "NodeLost", "is on a node that stopped answering")
-    evicted = pod_fault(Kind.DISRUPTION, "Evicted", "was evicted", graceful=True)
-    world.change(world.members[1], deleting=True, due_at=world.now + 30, fault=lost, removal=evicted)
+    world.change(world.members[1], deleting=True, due_at=world.now + 30, fault=lost, removal=EVICTED)
+    world.flush()
     assert world.plan().status.group.fault.graceful
     assert world.settle(60).last_failure.reason == "Evicted"
 
