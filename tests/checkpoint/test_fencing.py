@@ -48,6 +48,17 @@ def test_pruning_that_comes_late_spares_the_successor(attempt, uri):
     assert list(stored(uri)) == [1]
 
 
+def test_an_attempt_with_nothing_left_to_save_still_prunes(attempt, uri, monkeypatch):
+    with monkeypatch.context() as dead:
+        dead.setattr(Store, "prune", lambda _: None)
+        attempt(keep=1).save(1, 2)
+    displaced, last = attempt(number=2, keep=1), attempt(number=3, keep=1)
+    displaced.checkpoints.close()
+    assert list(stored(uri)) == [1, 2]
+    last.checkpoints.close()
+    assert (committed(uri), list(stored(uri))) == ([2], [2])
+
+
 @pytest.mark.parametrize(("job", "number", "late"), [("first", 3, 2), ("second", 1, 2)])
 def test_an_attempt_that_wakes_late_does_not_displace_its_successor(attempt, uri, job, number, late):
     attempt().save(1)

@@ -54,6 +54,17 @@ def test_a_late_or_fatal_failure_is_the_drivers_own(seconds, fatal):
     assert world.status.failures == 1
 
 
+@pytest.mark.parametrize("reason", ["RayNodeDied", "ExitCode"])
+def test_a_driver_that_exits_without_a_word_waits_for_news_of_its_raylet(reason):
+    world = running()
+    world.fail(world.members[0], reason="ExitCode", exitCode=1, rank=None)
+    assert counts(world.settle()) == (1, 0, 0)
+    if reason == "RayNodeDied":
+        world.agents[world.members[0]].more["broken"] = {"kind": "Error", "reason": reason, "summary": "cannot go on"}
+    status = world.settle(1)
+    assert (counts(status), status.last_failure.reason) == ((2, 1, 0), reason)
+
+
 def test_workers_that_keep_dying_use_up_the_budget():
     world = running(restart={"maxFailures": 1})
     for _ in range(2):

@@ -116,6 +116,9 @@ class Checkpointer:
             try:
                 claim.votes.count()
                 self.wait()
+                if claim.ranks.leads:
+                    with busy():
+                        claim.store.prune_at_last()
                 stop = any(claim.ranks.gather(claim.termination.requested))
             finally:
                 self._release(claim)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from trainyard_agent import JobError
 from trainyard_checkpoint import errors
@@ -22,11 +23,21 @@ def checkpoint_name(step: int, number: int, save: int) -> str:
     return f"step-{step:08d}-claim-{number}-save-{save}"
 
 
+@contextlib.contextmanager
+def _warned_of() -> Iterator[None]:
+    try:
+        yield
+    except JobError as error:
+        warn(errors.NOT_PRUNED, f"old checkpoints are piling up: {error}")
+
+
 class Store:
     def __init__(self, location: Location, owner: Owner) -> None:
         self.folder, self.owner = location / "checkpoints", owner
         self.fence = fence_for(self.folder)
         self._head = Head()
+        self._damaged: Sequence[str] = ()
+        self._pruned = False
 
     def claim(self, check: Callable[[Manifest, Location], None]) -> Head:
         """Become the owner, unless `check` refuses the newest checkpoint: a refused job must displace nobody."""
@@ -48,13 +59,14 @@ class Store:
 
     def forget(self, names: Sequence[str]) -> None:
         """Damaged checkpoints must not count among those kept. The next commit drops them."""
-        self._head = self._head._replace(checkpoints=tuple(n for n in self._head.checkpoints if n not in names))
+        self._damaged = names
 
     def commit(self, name: str, keep: int) -> None:
-        head = self._head._replace(checkpoints=(name, *self._head.checkpoints)[:keep])
+        sound = (older for older in self._head.checkpoints if older not in self._damaged)
+        head = self._head._replace(checkpoints=(name, *sound)[:keep])
         if not self.fence.commit(head):
             raise self._taken(self.fence.read())
-        self._head = head
+        self._head, self._pruned = head, False
 
     def check_owner(self) -> None:
         head = self.fence.read()
@@ -63,12 +75,20 @@ class Store:
 
     def prune(self) -> None:
         """Only ever after a commit. What that left unlisted, no later owner lists, and their names are not touched."""
-        try:
-            for name, (number, _) in self._stored().items():
-                if number <= self._head.number and name not in self._head.checkpoints:
-                    (self.folder / name).delete_folder()
-        except JobError as error:
-            warn(errors.NOT_PRUNED, f"old checkpoints are piling up: {error}")
+        with _warned_of():
+            for name in self._unlisted():
+                (self.folder / name).delete_folder()
+            self._pruned = True
+
+    def prune_at_last(self) -> None:
+        """The attempt that saved the last step may have died before it pruned. This commits the head as it is."""
+        with _warned_of():
+            if not self._pruned and self._unlisted() and self.fence.commit(self._head):
+                self.prune()
+
+    def _unlisted(self) -> list[str]:
+        ours = (name for name, (number, _) in self._stored().items() if number <= self._head.number)
+        return [name for name in ours if name not in self._head.checkpoints]
 
     def _check_newest(self, names: Sequence[str], check: Callable[[Manifest, Location], None]) -> None:
         problems = []

@@ -15,6 +15,8 @@ from trainyard.controller.snapshot import Snapshot
 from trainyard.runtimes import seats
 
 ORDER = {kind: place for place, kind in enumerate(Kind)}
+VAGUENESS = {"RayNodeDied": -1, "PodDeleted": 1, "Terminated": 1}
+"""Within a kind, the reason that says more wins."""
 SIGNAL_CODES = {number.name: 128 + number for number in signal.Signals}
 TERMINATED = pod_fault(Kind.SIGNAL, "Terminated", "was sent SIGTERM", graceful=True)
 REMOTE_DISRUPTIONS = ("RemoteJobStopped", "RemoteJobLost")
@@ -49,9 +51,8 @@ def _judged(fault: Fault, snapshot: Snapshot) -> Fault:
     return fault.but(fatal=True) if own and code in (snapshot.job.spec.restart.fatal_exit_codes or []) else fault
 
 
-def _weight(fault: Fault) -> tuple[int, bool, bool]:
-    vague = fault.failure.reason in ("PodDeleted", "Terminated")
-    return ORDER[fault.kind], not fault.fatal, vague
+def _weight(fault: Fault) -> tuple[int, bool, int]:
+    return ORDER[fault.kind], not fault.fatal, VAGUENESS.get(fault.failure.reason, 0)
 
 
 def _faults(member: Member, snapshot: Snapshot) -> Iterator[tuple[Fault, float]]:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from trainyard.api.failure import Kind
+from trainyard.api.failure import Fault, Kind
 from trainyard.api.status import Phase, Status
 from trainyard.controller import blame, hangs, phases, progress, replacements, requests, stopping
 from trainyard.controller.members import Member, all_completed, group_of, ray_of, with_group, with_ray
 from trainyard.controller.snapshot import Event, Snapshot, Step
 
 BETTER_CAUSE_SECONDS = 2.0
+RAYLET_SECONDS = 1.0
 INSPECTION_SECONDS = 5.0
 LAST_REPORT_SECONDS = 3.0
 
@@ -20,11 +21,10 @@ def run(status: Status, members: list[Member], snapshot: Snapshot) -> Step:
 
     essential = [m for m in members if not m.seat.expendable or (m.current and m.current.failure)]
     if blame.cause(essential, snapshot) and (fault := blame.cause(members, snapshot)):
-        # The peer that caused a communication error may be on its way out, and stopping it now would lose its story.
-        suspected = group.suspected_at or now
-        if fault.kind != Kind.COMMUNICATION or now >= suspected + BETTER_CAUSE_SECONDS:
+        suspected, patience = group.suspected_at or now, _patience(fault, members)
+        if not patience or now >= suspected + patience:
             return stopping.begin(status, fault, snapshot)
-        return Step(with_group(status, suspected_at=suspected), wake_at=(suspected + BETTER_CAUSE_SECONDS,))
+        return Step(with_group(status, suspected_at=suspected), wake_at=(suspected + patience,))
     if replaced := replacements.replace_lost(status, members, snapshot):
         return replaced
     handover_due = replacements.handover_due(status, members)
@@ -33,6 +33,15 @@ def run(status: Status, members: list[Member], snapshot: Snapshot) -> Step:
     if awaited := replacements.await_joining(status, members, snapshot):
         return replace(awaited, wake_at=(*awaited.wake_at, handover_due))
     return _train(replacements.all_joined(status, now), members, snapshot)
+
+
+def _patience(fault: Fault, members: list[Member]) -> float:
+    """For how long a better cause may be on its way. To stop the attempt now would lose its story."""
+    if fault.kind == Kind.COMMUNICATION:
+        return BETTER_CAUSE_SECONDS
+    # Ray ends a driver with no traceback a moment before its node's raylet is gone.
+    on_own_ray = any(member.seat.joins for member in members)
+    return RAYLET_SECONDS if on_own_ray and (fault.failure.reason, fault.failure.exit_code) == ("ExitCode", 1) else 0
 
 
 def _conclude(status: Status, members: list[Member], snapshot: Snapshot) -> Step:
