@@ -14,7 +14,7 @@ from tests.e2e.cluster import OPERATOR_NAMESPACE, Cluster, kubectl
 from tests.e2e.job import FINISHED, Job, manifest
 from tests.soak import workloads
 from tests.soak.chaos import Chaos, insist
-from tests.soak.recording import Recording
+from tests.soak.recording import Recording, started
 from tests.soak.stored import Bucket
 from tests.waiting import eventually
 
@@ -110,9 +110,17 @@ class Soak:
 
     def _delete(self, name):
         if not name.startswith("blocked") and (status := self._recording.jobs[name]["status"])["phase"] == "Failed":
-            self._recording.write("log", job=name, text=insist(self._job(name).log), reason=status["reason"])
+            self._recording.write("log", job=name, text=insist(lambda: self._log(name)), reason=status["reason"])
         self._recording.write("deleting", job=name)
         insist(lambda: self._cluster.send("DELETE", self._job(name).path))
+
+    def _log(self, name):
+        """Raises while a pod's node is away, where `Job.log` would leave that pod out."""
+        job, text = self._job(name), ""
+        for pod in filter(started, job.pods()):
+            with self._cluster.open(f"{job.core}/pods/{pod['metadata']['name']}/log?container=trainer") as log:
+                text += log.read().decode(errors="replace")
+        return text
 
     def _children(self):
         names = kubectl("get", CHILDREN, "-n", self._namespace, "-o", "name").split()
