@@ -217,3 +217,15 @@ def test_the_latest_resumption_is_shown_whichever_pod_tells_of_it():
     tell(world, 0, resumed={"uri": "s3://runs/5", "step": 5})
     tell(world, 1, resumed={"uri": "s3://runs/7", "step": 7})
     assert world.settle().resumed_from.step == 7
+
+
+@pytest.mark.parametrize(
+    ("resumed", "summary"), [(200, "200/200 (100%)"), (190, "194/200 (97%)"), (10**6, "194/200 (97%)")]
+)
+def test_progress_catches_up_with_a_checkpoint_whose_steps_were_never_reported(resumed, summary):
+    world = running()
+    tell(world, 0, progress={"step": 194, "totalSteps": 200})
+    world.settle()
+    tell(world, 0, progress=None, resumed={"uri": "s3://runs/last", "step": resumed})
+    assert world.settle().progress.summary == summary
+    assert world.plan().status == world.status

@@ -19,8 +19,19 @@ def absorb(status: Status, members: list[Member], now: float) -> Step:
     if output := next((report.output for report in reports if report.output), None):
         status = status.but(output=output)
     resumed = _absorb_checkpoints(status, reports)
-    warned = warn(resumed.status, {reason: text for report in reports for reason, text in report.warnings.items()})
+    stepped = any(report.progress and report.progress.step is not None for report in reports)
+    status = resumed.status if stepped else _caught_up(resumed.status, now)
+    warned = warn(status, {reason: text for report in reports for reason, text in report.warnings.items()})
     return Step(warned.status, resumed.events + warned.events)
+
+
+def _caught_up(status: Status, now: float) -> Status:
+    """An agent may die with its last report unsent, and an attempt that resumes at the last step makes none."""
+    shown, step = status.progress, status.resumed_from and status.resumed_from.step
+    if not (shown and step and shown.step is not None and shown.step < step <= (shown.total_steps or step)):
+        return status
+    known = ReportedProgress(step=step, total_steps=shown.total_steps, metrics=shown.metrics or {})
+    return status.but(progress=_shown(known).but(update_time=timestamp(now)))
 
 
 def _leading(reported: list[ReportedProgress], status: Status) -> ReportedProgress | None:
