@@ -110,6 +110,7 @@ def test_a_frozen_rank_is_woken_to_save(pod):
 
 def test_a_warm_parent_that_is_killed_during_a_stop_is_replaced(pod):
     pod.start("--preload=json")
+    pod.reports(attempt=0, state="idle")  # a parent that dies before it is warm is not replaced
     rank = pod.run(1)
     (parent,) = set(processes.descendants(of=pod.agent.pid)) - {rank}
     pod.tell("stop", 1)
