@@ -86,6 +86,10 @@ class Job:
         """Of one node, or of all."""
         return "".join(self._log(pod) for pod in self.pods() if rank in (None, node_rank(pod)))
 
+    def log_of(self, pod):
+        with self.cluster.open(f"{self.core}/pods/{pod['metadata']['name']}/log?container=trainer") as log:
+            return log.read().decode(errors="replace")
+
     def logs(self, text, times=1):
         """Waits until the pods have printed the text that often."""
         return eventually(lambda: (log := self.log()).count(text) >= times and log, lambda: f"{text!r}\n{self.story()}")
@@ -108,8 +112,7 @@ class Job:
 
     def _log(self, pod):
         try:
-            with self.cluster.open(f"{self.core}/pods/{pod['metadata']['name']}/log?container=trainer") as log:
-                return log.read().decode(errors="replace")
+            return self.log_of(pod)
         except urllib.error.HTTPError:  # it has not started, or has just gone
             return ""
 

@@ -116,11 +116,8 @@ class Soak:
 
     def _log(self, name):
         """Raises while a pod's node is away, where `Job.log` would leave that pod out."""
-        job, text = self._job(name), ""
-        for pod in filter(started, job.pods()):
-            with self._cluster.open(f"{job.core}/pods/{pod['metadata']['name']}/log?container=trainer") as log:
-                text += log.read().decode(errors="replace")
-        return text
+        job = self._job(name)
+        return "".join(map(job.log_of, filter(started, job.pods())))
 
     def _children(self):
         names = kubectl("get", CHILDREN, "-n", self._namespace, "-o", "name").split()
