@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 
 import pytest
@@ -30,3 +31,11 @@ def closed_network():
         if not holder.stdout.readline():
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("cannot make a network namespace")
         yield ["nsenter", f"--target={holder.pid}", "--net", *([] if root else ["--user", "--preserve-credentials"])]
+
+
+@contextlib.contextmanager
+def silent_port(connects):
+    """A port on loopback that never answers. Once its queue is full, Linux leaves even a connection unanswered."""
+    with socket.create_server(("127.0.0.1", 0), backlog=16 if connects else 0) as server, socket.socket() as filler:
+        filler.connect(server.getsockname())
+        yield server.getsockname()[1]

@@ -1,8 +1,10 @@
 """Several real ranks: agreeing, dying, and sharded state."""
 
+import datetime
 import functools
 import os
 import signal
+from unittest import mock
 
 import pytest
 import torch
@@ -14,6 +16,7 @@ from tests.checkpoint.runs import committed, stored, succeeded
 from trainyard_agent import JobError, report_failure
 from trainyard_checkpoint import Checkpointer, Settings, shards, votes
 from trainyard_checkpoint.manifest import Manifest
+from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.storage import s3
 from trainyard_trainers.group import join
 
@@ -120,6 +123,21 @@ def displace_and_save(uri, rank, step, checkpoints):
 def test_a_failed_save_stops_every_rank_without_waiting_for_the_next(spawn, tmp_path):
     ranks = spawn(2, count, tmp_path, 10**9, {"every_steps": 10**9}, functools.partial(displace_and_save, tmp_path))
     assert [rank.note["failure"]["reason"] for rank in ranks] == ["CheckpointTaken"] * 2
+
+
+def stay_away():
+    leads = join().leads
+    dist.barrier()
+    with mock.patch("trainyard_checkpoint.ranks.PATIENCE", datetime.timedelta(seconds=2)):
+        ranks = Ranks()
+    if leads:
+        with pytest.raises(RuntimeError, match="Timed out waiting 2000ms"):
+            ranks.gather("here")
+    dist.barrier()
+
+
+def test_a_living_rank_is_not_waited_for_without_end(spawn):
+    succeeded(spawn(2, stay_away))
 
 
 def fsdp(uri, steps, result, sharded=True):

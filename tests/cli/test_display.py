@@ -1,6 +1,7 @@
 import io
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,7 @@ from trainyard.api.status import Progress
 from trainyard.cli import remedies
 from trainyard.cli.curve import Curve
 from trainyard.cli.dashboard import Dashboard
-from trainyard.cli.explanation import Explanation, whole_traceback
+from trainyard.cli.explanation import Explanation, gather, whole_traceback
 from trainyard.cli.narration import Narrator, Transcript
 from trainyard.client import Event, Job, LogLine, Phase, Pod, Spec, Status
 
@@ -51,6 +52,15 @@ def test_a_long_traceback_loses_its_middle(count, cut):
     log = [LogLine(line.encode(), "pod", 0, 0) for line in lines]
     shown = whole_traceback(Failure(reason="Exception", message=lines[-1], pod="pod"), log).splitlines()
     assert shown == ([*lines[:50], "...", *lines[-50:]] if cut else lines)
+
+
+@pytest.mark.parametrize(("count", "found"), [(2000, True), (2001, False)])
+def test_a_traceback_is_sought_in_the_last_2000_lines(count, found):
+    lines = ["Traceback (most recent call last):", "  frame", "KeyError: 1"]
+    log = [LogLine(line.encode(), "pod", 0, 0) for line in [*lines, *["later"] * (count - 3)]]
+    failed = job(last_failure=Failure(reason="Exception", message=lines[-1], pod="pod"))
+    client = SimpleNamespace(get=lambda _: failed, events=lambda _: [], logs=lambda _, rank, tail: log[-tail:])
+    assert gather(client, "job").traceback.splitlines() == (lines if found else lines[-1:])
 
 
 @pytest.mark.parametrize(("count", "cut"), [(30, False), (31, True)])

@@ -11,7 +11,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from trainyard.client import Client, Job, Spec, Status, TrainyardError, Unreachable, connection, watching
+from tests.network import silent_port
+from trainyard.client import (
+    Client,
+    Job,
+    Phase,
+    Spec,
+    Status,
+    TrainyardError,
+    Unreachable,
+    connection,
+    following,
+    watching,
+)
 from trainyard.client.connection import Connection
 from trainyard.client.feed import Stop
 from trainyard.client.logs import Logs
@@ -117,10 +129,23 @@ def test_a_watch_gives_up_after_ten_minutes(tmp_path, server, monkeypatch):
         next(watching.watch(Connection(kubeconfig(tmp_path, server.server_port)), "/things", Stop()))
 
 
-def test_a_server_that_never_answers(tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.01)
-    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(Unreachable, match="timed out"):
-        Client(kubeconfig=kubeconfig(tmp_path, mute.getsockname()[1])).list()
+@pytest.mark.parametrize(("limit", "connects"), [("CONNECT_SECONDS", False), ("ANSWER_SECONDS", True)])
+def test_a_server_that_never_answers(tmp_path, monkeypatch, limit, connects):
+    monkeypatch.setattr(connection, limit, 0.01)
+    with silent_port(connects) as port, pytest.raises(Unreachable, match="timed out"):
+        Client(kubeconfig=kubeconfig(tmp_path, port)).list()
+
+
+def test_the_silent_pod_of_a_finished_job_is_given_up(tmp_path, monkeypatch):
+    pod = Pod("on-a-dead-node", 0, "worker", "host", "Running", started=True, ended=False)
+    monkeypatch.setattr(following, "LAST_WORDS_SECONDS", 0.01)
+    monkeypatch.setattr(following, "pods_of", lambda *_: [pod])
+    monkeypatch.setattr(following, "watch", lambda *_, **__: ())
+    job = Job("job", "ns", "uid", Spec(script="a.py"), Status(phase=Phase.FAILED))
+    with silent_port(connects=True) as port:
+        logs = Logs(silent := Connection(kubeconfig(tmp_path, port)), job)
+        monkeypatch.setattr(logs, "so_far", lambda *_: ())
+        assert list(following.Following(silent, job, logs).news()) == [pod, job]
 
 
 def test_a_misindented_kubeconfig_is_not_quoted(tmp_path):

@@ -1,11 +1,12 @@
-"""The limits of docs/storage.md that need no server."""
+"""The limits of docs/storage.md that need no working server."""
 
 import types
 
 import pytest
 
+from tests.network import silent_port
 from tests.storage.failures import fails
-from trainyard_checkpoint.storage import errors, locate, retries, s3
+from trainyard_checkpoint.storage import errors, https, locate, retries, s3, s3_client
 from trainyard_checkpoint.storage.retries import PAUSES
 
 
@@ -24,6 +25,24 @@ def test_a_call_is_tried_8_times_and_not_again_after_90_seconds(monkeypatch, sec
         retries.retried(call)
     assert (len(calls), len(pauses)) == (tries, tries - 1)
     assert sum(pauses) < 16
+
+
+@pytest.mark.parametrize(
+    ("limit", "connects", "words"),
+    [("CONNECT_SECONDS", False, "ConnectTimeout"), ("ANSWER_SECONDS", True, "ReadTimeout")],
+)
+def test_a_silent_s3_is_a_passing_fault(monkeypatch, limit, connects, words):
+    monkeypatch.setattr(s3_client, limit, 0.05)
+    with silent_port(connects) as port, fails("StorageUnreachable", port, words, retry=True):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        locate("s3://runs/file").read()
+
+
+@pytest.mark.parametrize("connects", [False, True])
+def test_a_silent_web_server_is_a_passing_fault(monkeypatch, connects):
+    monkeypatch.setattr(https, "TIMEOUT_SECONDS", 0.05)
+    with silent_port(connects) as port, fails("StorageUnreachable", "Timeout", retry=True):
+        locate(f"https://127.0.0.1:{port}/file").read()
 
 
 def test_parts_double_after_every_2000(monkeypatch):

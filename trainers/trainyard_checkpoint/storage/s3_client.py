@@ -13,6 +13,8 @@ from trainyard_checkpoint.storage import errors
 
 KEYS_VARIABLE = "TRAINYARD_S3_KEYS"
 KEY_ID, SECRET_KEY, TOKEN = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 60
 
 
 class Connection(NamedTuple):
@@ -36,8 +38,8 @@ def connection() -> Connection:
         core.register_component("credential_provider", _MountedKeys(Path(folder)))
     anonymous = core.get_credentials() is None
     config = botocore.config.Config(
-        connect_timeout=5,
-        read_timeout=60,
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=ANSWER_SECONDS,
         retries={"mode": "standard", "total_max_attempts": 1},  # retries.py has the one policy, for streams too
         signature_version=botocore.UNSIGNED if anonymous else None,  # type: ignore[arg-type, unused-ignore]
     )
