@@ -11,7 +11,7 @@ from trainyard.client import TrainyardError, archive, folder
 
 NAMES = ["a.py", "a.log", "d/a.py", "d/a.log", "d/e/a.py", "d/e/a.log", "e/a.py", "e/d/b c"]
 PATTERNS = ["*", "*.log", "d", "d/", "/e", "e/", "d/*", "**/e", "a.py", "/a.py", "d/**", "*/", "b c", "[", "# a.py"]
-PATTERNS += ["*.*o*g", "***.p*", "*d*/*?*y"]
+PATTERNS += ["*.*o*g", "***.p*", "*d*/*?*y", "**/d/**/a.*", "**/*/**/e/**", "*/**/*/**/b*"]
 RULES = st.lists(st.tuples(st.sampled_from(["", "!"]), st.sampled_from(PATTERNS)).map("".join), max_size=4)
 
 

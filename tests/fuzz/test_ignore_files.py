@@ -40,3 +40,10 @@ def test_a_damaged_line_is_passed_over_and_later_ones_hold(folder, rules):
 def test_stars_match_as_in_a_shell(folder, pattern):
     top = {name for name in NAMES if "/" not in name}
     assert packed(folder, pattern.encode()) & top == {name for name in top if not fnmatch.fnmatchcase(name, pattern)}
+
+
+def test_many_double_stars_do_not_try_every_way(tmp_path):
+    (deep := tmp_path.joinpath(*"a" * 60)).mkdir(parents=True)
+    for name in "bc":
+        (deep / name).touch()
+    assert packed(tmp_path, b"**/a/" * 20 + b"b") == {"a/" * 60 + "c"}

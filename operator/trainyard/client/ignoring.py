@@ -14,6 +14,8 @@ CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-
 """git knows [[:digit:]], and the library does not."""
 UP_TO_NEXT_STAR = re.compile(r"\[\^/\]\*((?:\[\^/\]|[^/])*?)(?=\[\^/\]\*)")
 """In the library's regular expression: a star, and the text between it and the next star of the same name."""
+UP_TO_NEXT_DOUBLE_STAR = re.compile(r"\(\?:(/?)\.\+(/?)\)\?(.*?)(?=\(\?:/\.\+\)\?)")
+"""Likewise: a **, and the names between it and the next **."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class _Pattern:
             regex = re.sub(r"\(\?P<\w+>/\)", "(?!)", parsed.regex.pattern)
             # The first place that fits that text will do. Trying the others takes exponential time.
             regex = UP_TO_NEXT_STAR.sub(r"(?>[^/]*?\1)", regex)
+            regex = UP_TO_NEXT_DOUBLE_STAR.sub(r"(?>(?:\1.+?\2)??\3(?=/))", regex)
             return cls(re.compile(regex), bool(parsed.include), folders_only)
         except (ValueError, re.error):
             return None
