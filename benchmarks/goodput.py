@@ -113,8 +113,7 @@ def kill(began, count, blow):
 def position(job):
     """The time and the number of the last step in rank 0's log."""
     with contextlib.suppress(OSError, IndexError):
-        with job.cluster.open(f"{job.core}/pods/{job.pod_name(0)}/log?container=trainer&tailLines=1") as log:
-            step, at = STEP.findall(log.read().decode())[0]
+        step, at = STEP.findall(job.log_of(job.pod(0), tail=1))[0]
         return float(at), int(step)
     return None
 

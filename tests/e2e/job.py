@@ -86,8 +86,9 @@ class Job:
         """Of one node, or of all."""
         return "".join(self._log(pod) for pod in self.pods() if rank in (None, node_rank(pod)))
 
-    def log_of(self, pod):
-        with self.cluster.open(f"{self.core}/pods/{pod['metadata']['name']}/log?container=trainer") as log:
+    def log_of(self, pod, tail=None):
+        query = "" if tail is None else f"&tailLines={tail}"
+        with self.cluster.open(f"{self.core}/pods/{pod['metadata']['name']}/log?container=trainer{query}") as log:
             return log.read().decode(errors="replace")
 
     def logs(self, text, times=1):

@@ -1,7 +1,6 @@
 """Users, configuration, forks and faults, against a real NameNode and DataNode."""
 
 import random
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import hdfs_native
 import pytest
 
+from tests.network import silent_port
 from tests.storage.failures import fails
 from tests.storage.hdfs_server import USER
 from tests.storage.minio_server import free_port
@@ -84,8 +84,8 @@ def test_a_namenode_that_is_down_is_worth_another_attempt():
 
 def test_a_namenode_that_never_answers_is_given_up(monkeypatch):
     monkeypatch.setattr(hdfs_client, "TIMEOUT_SECONDS", 0.1)
-    with socket.create_server(("127.0.0.1", 0)) as silent, fails("StorageUnreachable", "no answer", retry=True):
-        locate(f"hdfs://127.0.0.1:{silent.getsockname()[1]}/file").size()
+    with silent_port(connects=True) as port, fails("StorageUnreachable", "no answer", retry=True):
+        locate(f"hdfs://127.0.0.1:{port}/file").size()
 
 
 def test_an_image_without_the_client_is_told_so(monkeypatch):
