@@ -2,10 +2,13 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help venv up down demo lint test e2e fuzz soak bench generate lock
+.PHONY: help venv up down demo lint quick test e2e fuzz soak bench generate lock
 
 BIN := .venv/bin
 VENV := .venv/.installed
+# One worker more than two cores, because many tests wait. tests/parallel.py says which may run side by side.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadgroup --no-loadscope-reorder
 export PATH := $(CURDIR)/$(BIN):$(shell hack/cluster tools):$(PATH)
 
 help: ## List the targets
@@ -29,20 +32,23 @@ demo: $(VENV) ## Train MNIST, on a cluster where one is possible
 lint: $(VENV) ## Check style, types, imports, scripts, workflows and the chart
 	@hack/lint
 
+quick: $(VENV) ## Run the fast tests, which need no cluster
+	$(PYTEST) -m "not slow and not cluster and not integration" $(ARGS)
+
 test: $(VENV) ## Lint, then run all but the slow tests
 ifeq ($(shell hack/cluster kind),none)
 	@hack/lint
 	@hack/cluster install-hdfs
 	@hack/cluster install-pythons
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 else
-	@# Side by side, because each keeps about one core busy.
+	@# Lint and deploy run side by side, because each keeps about one core busy.
 	@hack/lint & lint=$$!; hack/cluster deploy || { wait $$lint; exit 1; }; wait $$lint
-	hack/cluster run $(BIN)/pytest -m "not slow" $(ARGS)
+	hack/cluster run $(PYTEST) -m "not slow" $(ARGS)
 endif
 
 e2e: up ## Run all end-to-end tests, the slow ones too
-	hack/cluster run $(BIN)/pytest -m "cluster or slow" $(ARGS)
+	hack/cluster run $(PYTEST) -m "cluster or slow" $(ARGS)
 
 fuzz: $(VENV) ## Give each parser thousands of new damaged inputs
 	$(BIN)/pytest tests/fuzz --hypothesis-profile=fuzz --timeout=1800 $(ARGS)

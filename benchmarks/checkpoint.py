@@ -27,7 +27,7 @@ def run(runs):
 
 
 def measure_small(count, saves):
-    """For each save of a model with this many tiny tensors, the time in the per-step call."""
+    """Return how long step() takes for each save of a model with this many tiny tensors."""
     import torch
 
     from trainyard_checkpoint import Checkpointer, Settings
@@ -47,7 +47,7 @@ def measure_small(count, saves):
 
 
 def measure(environment, saves):
-    """For each save, the time in the per-step call, and the time from then until it is committed and pruned."""
+    """Return, for each save, how long step() takes, and how much longer the write, commit and pruning take."""
     os.environ.update(environment)
     import torch
 

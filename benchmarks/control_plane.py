@@ -60,7 +60,7 @@ async def create_bare(api, children):
 
 
 def writes(cluster, leader):
-    """So far, the Lease aside."""
+    """Return how many writes the leader has sent so far, apart from those of the Lease."""
     series, others = cluster.metrics(leader), ("leases", "GET", "WATCH")
     requests = (name for name in series if name.startswith("trainyard_api_requests"))
     return sum(series[name] for name in requests if not any(word in name for word in others))

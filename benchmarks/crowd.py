@@ -10,7 +10,7 @@ import aiohttp
 from kubernetes import client, config
 
 from tests.e2e.job import SMALL, manifest
-from trainyard_agent.channel import HEARTBEAT_SECONDS
+from trainyard_agent.supervisor.channel import HEARTBEAT_SECONDS
 
 AT_ONCE = 32
 METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
@@ -22,7 +22,7 @@ def job(name, nodes=4):
 
 
 async def each(act, items):
-    """With AT_ONCE under way."""
+    """Act on every item, with at most AT_ONCE actions under way."""
     turns = asyncio.Semaphore(AT_ONCE)
 
     async def in_turn(item):
@@ -33,7 +33,7 @@ async def each(act, items):
 
 
 class Api:
-    """One namespace, with no proxy between."""
+    """A client for one namespace that talks straight to the API server, with no proxy between."""
 
     def __init__(self, session, namespace):
         self._session, self.namespace = session, namespace
@@ -67,7 +67,7 @@ class Api:
 
     @contextlib.asynccontextmanager
     async def changes(self, path):
-        """From now on: the kind of each change, and the object's name."""
+        """Watch from now on, and yield an iterator over each change's kind and its object's name."""
         since = (await self.send("GET", f"{path}?limit=1"))["metadata"]["resourceVersion"]
         async with self._session.get(f"{path}?watch=1&resourceVersion={since}", headers=METADATA_ONLY) as response:
             events = (json.loads(line) async for line in response.content)
@@ -84,13 +84,13 @@ class Api:
         raise AssertionError(f"{count} pods never came")
 
     async def submit(self, jobs):
-        """Seconds until all their pods exist."""
+        """Create the jobs, and return the seconds until all their pods exist."""
         creating = each(lambda body: self.send("POST", self.jobs, body), jobs)
         return await self.seconds_until_pods(sum(body["spec"]["nodes"] for body in jobs), creating)
 
 
 class Agent:
-    """Speaks the channel as the real one does, with the pod's real token, but runs nothing."""
+    """A simulated agent. It uses the channel as the real one does, with the pod's real token, but runs nothing."""
 
     def __init__(self, token):
         self._head = f"HTTP/1.1\r\nHost: operator\r\nAuthorization: Bearer {token}\r\n"
@@ -100,7 +100,7 @@ class Agent:
     @classmethod
     @contextlib.asynccontextmanager
     async def crowd(cls, api, address):
-        """One for each pod of the namespace."""
+        """Connect an agent for each pod of the namespace, and yield them."""
         pods = (await api.send("GET", api.pods))["items"]
         variables = {variable["name"]: variable.get("value") for variable in pods[0]["spec"]["containers"][0]["env"]}
         tls = ssl.create_default_context(cadata=variables["TRAINYARD_CHANNEL_CA"])

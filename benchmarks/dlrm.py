@@ -47,10 +47,10 @@ def speeds(environment, folder, output, turns):
     from benchmarks import dlrm_baselines
     from trainyard.api.trainers.ctr import Dlrm
     from trainyard_trainers.clicks.generate import generate
-    from trainyard_trainers.ctr.training import Clicks
+    from trainyard_trainers.clicks.training.workload import Clicks
     from trainyard_trainers.dlrm.network import DlrmNetwork
-    from trainyard_trainers.group import join
-    from trainyard_trainers.loop import train
+    from trainyard_trainers.loop.group import join
+    from trainyard_trainers.loop.training import train
 
     steps = (turns + 1) * STEPS  # the first turn warms up
     generate(folder, rows=steps * BATCH, eval_rows=BATCH, rows_per_file=32 * BATCH)
@@ -79,16 +79,16 @@ def speeds(environment, folder, output, turns):
     group = join()
     workload = Measured(DlrmNetwork, parameters, group)
     with contextlib.redirect_stdout(io.StringIO()):
-        train(workload, workload.plan, group, reduce_every=STEPS)
+        train(workload, workload.schedule, group, reduce_every=STEPS)
     return [found[1:] for found in (ours, *others)]
 
 
 def peak(environment, folder, output):
     os.environ.update(environment)
     from trainyard.api.trainers.ctr import Dlrm
-    from trainyard_trainers.ctr.training import train_ctr
+    from trainyard_trainers.clicks.training.workload import train_ctr
     from trainyard_trainers.dlrm.network import DlrmNetwork
-    from trainyard_trainers.group import join
+    from trainyard_trainers.loop.group import join
 
     with contextlib.redirect_stdout(io.StringIO()):
         train_ctr(DlrmNetwork, Dlrm(**locations(folder, output), max_steps=STEPS), join())

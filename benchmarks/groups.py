@@ -38,7 +38,10 @@ FIRST_STEP = re.compile(r"first step at ([\d.]+) in process (\d+)")
 
 
 def first_step_after(job, moment, rank=0):
-    """Its time, and the process that took it. The log is followed, since polling would take a share of the cores."""
+    """Return the time of the first step after `moment`, and the process that took the step.
+
+    The log is followed, since polling would take a share of the cores.
+    """
     pods = job.cluster.watch(f"{job.core}/pods", f"labelSelector=trainyard.dev/node-rank={rank}", 120)
     pod = next(p for p in pods if p["status"]["phase"] == "Running" and "deletionTimestamp" not in p["metadata"])
     with job.cluster.open(f"{job.core}/pods/{pod['metadata']['name']}/log?follow=1&container=trainer") as log:
@@ -52,7 +55,7 @@ def apply_job(cluster, namespace, **more):
 
 
 def apply_bare(cluster, namespace, program=PROGRAM, **container):
-    """The pods carry a job's labels, so that `Job` finds them."""
+    """Create the bare pods. They carry a job's labels, so that `Job` finds them."""
     service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"trainyard.dev/job": "bare"}}
     items = [
         {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"train.py": program}},
@@ -65,14 +68,14 @@ def apply_bare(cluster, namespace, program=PROGRAM, **container):
 
 
 def recreate_bare(job, **container):
-    """An ideal controller: it knows of the fault at once, and gives the old pods no grace."""
+    """Replace the pods as an ideal controller would, which knows of the fault at once and gives no grace."""
     job.cluster.send("DELETE", f"{job.core}/pods", {"gracePeriodSeconds": 0})
     for rank in range(2):
         job.cluster.send("POST", f"{job.core}/pods", bare_pod(job.cluster, rank, container))
 
 
 def kill_rank(job, node, since=0):
-    """Kills the node's rank once it has taken a first step after that moment, and says when."""
+    """Kill the node's rank once it has taken a first step after `since`, and return the time of the kill."""
     pid = eventually(lambda: [pid for at, pid in FIRST_STEP.findall(job.log(node)) if float(at) > since], "a step")[-1]
     return float(re.match(r"[\d.]+", job.exec(node, "python3", "-c", KILL, pid, check=False).stdout)[0])
 

@@ -1,4 +1,4 @@
-"""One job of 1,000 nodes with simulated agents on the real channel: from one's failure to the last one's orders."""
+"""One job of 1,000 nodes with simulated agents on the real channel: how soon after a failure all have new orders."""
 
 import asyncio
 import time

@@ -13,11 +13,11 @@ import transformers
 from benchmarks.figures import judge, show
 from tests.modernbert import pubmed, tiny
 from trainyard.api.trainers.modernbert import Modernbert
-from trainyard_trainers.group import join
+from trainyard_trainers.loop.group import join
+from trainyard_trainers.loop.order import Position
+from trainyard_trainers.loop.precision import resolve
 from trainyard_trainers.modernbert.pretrained import load_pretrained
 from trainyard_trainers.modernbert.training import MaskedLanguageModel
-from trainyard_trainers.order import Position
-from trainyard_trainers.precision import resolve
 
 PADDED = 512
 LENGTHS = [220, 278, 317, 350, 384, 451]
@@ -95,7 +95,7 @@ class Turns(transformers.TrainerCallback):
 
     def __init__(self, ours):
         self.seconds = {"Trainyard": [], "stock Trainer": []}
-        batches = list(ours.plan.batches(Position()))
+        batches = list(ours.schedule.batches(Position()))
         self._ours, self._batches = ours, iter([batches[0], *batches])
 
     def on_step_begin(self, *_, **__):

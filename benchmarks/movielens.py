@@ -40,7 +40,7 @@ def write_ratings(folder):
     import numpy as np
 
     from tests.movielens.files import write_csv
-    from trainyard_trainers.ratings.rows import Ratings
+    from trainyard_trainers.movielens.ratings.rows import Ratings
 
     generator = np.random.default_rng(0)
     for name, rows in [("train", ROWS), ("eval", ROWS // 9)]:

@@ -1,6 +1,7 @@
-"""Write what is derived from the API's models: the CRD, the chart's copy of it and the API reference."""
+"""Write what is derived from trainyard.api: the CRD, the chart's copy of it, the API reference and the reasons."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import yaml
 
 from trainyard.api import crd
 from trainyard.api.model import Json
+from trainyard.api.reasons import Category, Reason
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Generated from operator/trainyard/api by `make generate`."
+REASON_TABLE = re.compile(r"(?m)^(<!-- Reasons of the category (\w+)\..*-->\n)(\|.*\n)*")
+"""A table in docs/status.md, under the comment that says which reasons it holds."""
 CHART_METADATA = """\
 metadata:
   annotations:
@@ -41,6 +45,19 @@ def _reference(definition: Json) -> str:
     return page
 
 
+def _reason_table(marker: re.Match[str]) -> str:
+    reasons = [reason for reason in Reason if reason.category == Category[marker[2]]]
+    rows = [["Reason", "Meaning", "Remedy"], ["---"] * 3]
+    rows += [[f"`{reason}`", reason.meaning, _as_markdown(reason.remedy.format(job="JOB"))] for reason in reasons]
+    columns = 3 if any(reason.remedy for reason in reasons) else 2
+    return marker[1] + "".join(f"| {' | '.join(row[:columns])} |\n" for row in rows)
+
+
+def _as_markdown(remedy: str) -> str:
+    linked = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", remedy)
+    return re.sub(r"trainyard \w+ JOB|--[\w-]+", r"`\g<0>`", linked)
+
+
 def files() -> dict[str, str]:
     definition = crd.definition()
     text = f"# {NOTICE}\n" + yaml.safe_dump(json.loads(json.dumps(definition)), sort_keys=False, width=120)
@@ -49,6 +66,7 @@ def files() -> dict[str, str]:
         "crds/trainingjobs.yaml": text,
         "charts/trainyard/templates/crd.yaml": "{{- if .Values.crds.enabled }}\n" + templated + "{{- end }}\n",
         "docs/api.md": _reference(definition),
+        "docs/status.md": REASON_TABLE.sub(_reason_table, (ROOT / "docs/status.md").read_text()),
     }
 
 

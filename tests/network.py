@@ -1,4 +1,4 @@
-"""A network namespace with nothing but loopback. Ray runs in no other, whatever its settings promise."""
+"""A network namespace with nothing but loopback. Tests start Ray only there, whatever its settings promise."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ QUIET_RAY = {
 
 
 def quiet_ray(home):
-    """The variables under which Ray and boto3 neither report nor ask cloud metadata addresses."""
+    """Return the variables under which Ray and boto3 neither report nor ask cloud metadata addresses."""
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     return inherited | QUIET_RAY | {"HOME": str(home)}
@@ -23,7 +23,7 @@ def quiet_ray(home):
 
 @contextlib.contextmanager
 def closed_network():
-    """Gives the words to put before a command to run it in there."""
+    """Make the namespace, and yield the prefix that runs a command inside it."""
     root = os.geteuid() == 0
     unshare = ["unshare", "--net", *([] if root else ["--map-root-user"])]
     hold = ["sh", "-c", "ip link set lo up && echo ready && exec cat"]
@@ -35,7 +35,7 @@ def closed_network():
 
 @contextlib.contextmanager
 def silent_port(connects):
-    """A port on loopback that never answers. Once its queue is full, Linux leaves even a connection unanswered."""
+    """Yield a loopback port that never answers. Without `connects`, its queue is full, so even connecting hangs."""
     with socket.create_server(("127.0.0.1", 0), backlog=16 if connects else 0) as server, socket.socket() as filler:
         filler.connect(server.getsockname())
         yield server.getsockname()[1]

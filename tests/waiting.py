@@ -3,8 +3,8 @@
 import time
 
 
-def eventually(condition, what, seconds=90):
-    """The condition's first true value."""
+def eventually(condition, what, seconds=180):
+    """Poll the condition, and return its first true value. The limit allows for a busy machine."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what() if callable(what) else what}"

@@ -20,6 +20,8 @@ jobs:
       TRAINYARD_CLUSTER: kind
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade test builds the released commit
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
@@ -34,6 +36,7 @@ jobs:
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: make demo
+      - run: make e2e ARGS=tests/e2e/test_upgrade.py
       - name: Install KubeRay
         run: |
           hack/cluster run helm install kuberay kuberay-operator --repo https://ray-project.github.io/kuberay-helm/ \

@@ -1,6 +1,6 @@
 # Which images the cluster needs. A tag is a hash of the image's inputs, so a tag that exists needs no build.
 
-IMAGES=(operator plain conda trainer) # targets of the Dockerfile, but for conda, which has a folder of its own
+IMAGES=(operator plain conda trainer) # conda has a folder of its own; the others are targets of the Dockerfile
 CONDA_IMAGE_FOLDER=tests/images/conda
 
 image_inputs() { # TARGET
@@ -45,10 +45,31 @@ provide_images() {
   CODE_TAG=$(hash_image_inputs trainer)
   for target in "${IMAGES[@]}"; do
     image_exists "$(image_name "$target")" || build_target "$target"
-    # The trainer shares the plain image's layers: let them arrive once.
+    # The trainer shares the plain image's layers: wait for those, so that the nodes pull them once.
     [[ $target != trainer ]] || { wait_all "${loads[@]}" && loads=(); }
     load_image "$(image_name "$target")" &
     loads+=($!)
   done
   wait_all "${loads[@]}"
+}
+
+# Builds an earlier commit's operator and trainer images for the upgrade test, and prints the folder of its files.
+build_release() { # COMMIT
+  local target tree=$STATE/releases/$1
+  [[ $1 =~ ^[0-9a-f]{7,40}$ ]] || die "'$1' is not a commit's hash"
+  if [[ ! -d $tree ]]; then
+    git -C "$ROOT" cat-file -e "$1^{commit}" 2>/dev/null ||
+      die "this clone lacks commit $1. If it is shallow, fetch its history with 'git fetch --unshallow'"
+    rm -rf "$tree.partial"
+    mkdir -p "$tree.partial"
+    # With a checkout's file modes, the images share the dependencies' layers with the current ones.
+    git -C "$ROOT" -c tar.umask=022 archive "$1" | tar -x -C "$tree.partial"
+    mv "$tree.partial" "$tree"
+  fi
+  CODE_TAG=$1
+  for target in operator trainer; do
+    image_exists "$(image_name "$target")" || ROOT=$tree build_target "$target"
+    load_image "$(image_name "$target")"
+  done
+  echo "$tree"
 }

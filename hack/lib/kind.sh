@@ -62,7 +62,7 @@ start_hdfs() {
 
 image_exists() { docker image inspect "$1" &>/dev/null; }
 build_image() { docker buildx build --load --tag "$@"; } # NAME BUILD-OPTION...
-build_with_micromamba() { build_image "$@"; }            # the Dockerfile names an image that holds it
+build_with_micromamba() { build_image "$@"; }            # the Dockerfile names an image that holds micromamba
 
 load_image() { # NAME
   kind load docker-image --quiet --name "$NAME" --nodes "$(node_container 1),$(node_container 2)" "$1"

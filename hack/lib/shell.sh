@@ -15,7 +15,7 @@ wait_for() { # WHAT COMMAND...
   done
 }
 
-# A bare `wait` would hide failures, and would also wait for the cluster's own processes.
+# Waits for these processes. A bare `wait` would hide failures, and would also wait for the cluster's own processes.
 wait_all() { # PID...
   local pid status=0
   for pid; do wait "$pid" || status=$?; done
@@ -34,7 +34,7 @@ node_heartbeat() { # N
   in_cluster kubectl get lease "node$1" -n kube-node-lease -o 'jsonpath={.spec.renewTime}' 2>/dev/null || true
 }
 
-# A node that lost power stays Ready for a while, so only a heartbeat after the given one shows that it is back.
+# A node that lost power stays Ready for a while, so only a newer heartbeat than HEARTBEAT shows that the node is back.
 node_is_back() { # N HEARTBEAT
   [[ $(node_heartbeat "$1") != "$2" ]] && in_cluster kubectl wait --for=condition=Ready --timeout=0 "node/node$1"
 }

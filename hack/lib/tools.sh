@@ -13,14 +13,14 @@ need_debian() { # PACKAGE...
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-need_nginx() { # only the program, for tests: Debian would also start a server on port 80, now and at each boot
+need_nginx() { # tests need only the program, so stop the server that Debian starts on port 80, now and at each boot
   ! PATH=$PATH:/usr/sbin command -v nginx >/dev/null || return 0
   need_debian nginx-light
   invoke-rc.d --quiet nginx stop
   update-rc.d nginx disable
 }
 
-# Debian's two programs, for tests. The package is only unpacked: installing it starts a server, now and at each boot.
+# Unpacks prometheus and promtool for tests. Installing Debian's package would start a server, now and at each boot.
 need_prometheus() {
   local folder
   ! { command -v prometheus && command -v promtool; } >/dev/null || return 0
@@ -37,7 +37,7 @@ need_prometheus() {
 }
 
 unpack_debian() { # PACKAGE, into the current folder
-  [[ $EUID != 0 ]] || chown _apt . # whom apt downloads as
+  [[ $EUID != 0 ]] || chown _apt . # apt downloads as the user _apt
   apt-get download -qq "$1"
   dpkg-deb --extract "$1"_*.deb .
 }
@@ -56,7 +56,7 @@ need_conda() { # PROGRAM:PACKAGE...
   micromamba install --quiet --yes --prefix "$TOOLS" --override-channels --channel conda-forge "${packages[@]}"
 }
 
-# conda-forge's oldest and newest Python for the agent's tests. Each gets a prefix of its own, and a link among the tools.
+# Installs conda-forge's oldest and newest Python for the agent's tests, each with a prefix and a link among the tools.
 need_pythons() {
   local name pair
   for pair in oldest:python=3.9 'newest:python>=3.15'; do
@@ -74,7 +74,7 @@ need_pythons() {
   done
 }
 
-# Hadoop's jars come with pyspark 2.4. They and their Java get a prefix of their own, and one launcher among the tools.
+# Installs Java and Hadoop's jars, which come with pyspark 2.4, in a prefix of their own, and a launcher among the tools.
 need_hadoop() {
   local jars prefix=$STATE/hadoop options
   ! command -v hadoop-java >/dev/null || return 0

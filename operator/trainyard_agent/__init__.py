@@ -1,4 +1,4 @@
-"""What a training program can tell its TrainingJob. Outside a job these calls do nothing."""
+"""The calls with which a training program reports to its TrainingJob. Outside a job they do nothing."""
 
 from trainyard_agent.reporting import JobError, busy, report, report_failure, report_resumed, warn
 

@@ -10,6 +10,6 @@ if sys.version_info < (3, 9):  # noqa: UP036
 if __name__ == "__main__":
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # PID 1 would lose one that came before its handler
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    from trainyard_agent.agent import main
+    from trainyard_agent.supervisor.agent import main
 
     sys.exit(main(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""The agent's descendants, as Linux shows them."""
+"""Starts, finds, signals and reaps the agent's descendants."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oo
 
 
 def adopt_orphans() -> None:
-    """As PID 1 does by itself: no descendant can slip away by outliving its parent."""
+    """Become the parent of orphaned descendants, as PID 1 always is, so that none escapes by outliving its parent."""
     if os.getpid() != 1:
         import ctypes
 
@@ -24,7 +24,7 @@ def adopt_orphans() -> None:
 
 
 def own_module(name: str, *arguments: str, python: str = sys.executable) -> list[str]:
-    """As python -m, but the user's files in the working directory cannot stand in for the standard library's."""
+    """Return a command like `python -m name`, in which the working directory cannot shadow the standard library."""
     run = f"import sys; sys.path = list(filter(None, sys.path)); import runpy; runpy._run_module_as_main({name!r})"
     return [python, "-u", "-c", run, *arguments]
 
@@ -55,7 +55,7 @@ def spawn(words: list[str], environment: dict[str, str], out: int, err: int, thi
 
 
 def reap() -> dict[int, int]:
-    """The children that have ended, with their exit codes; a negative one is a signal."""
+    """Return the exit code of each child that has ended, by its id. A negative code is a signal."""
     ended = {}
     with contextlib.suppress(ChildProcessError):
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
@@ -64,7 +64,7 @@ def reap() -> dict[int, int]:
 
 
 def stat(pid: int) -> tuple[str, int] | None:
-    """A process's state letter and its parent."""
+    """Return a process's state letter and its parent's id, or None if it is gone."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
             state, parent = file.read().rpartition(b")")[2].split()[:2]
@@ -74,7 +74,7 @@ def stat(pid: int) -> tuple[str, int] | None:
 
 
 def descendants(of: int | None = None, but: Collection[int | None] = ()) -> list[int]:
-    """Parents before their children. Those in `but` are left out with all their own."""
+    """Return a process's descendants, parents first. Those in `but` are left out, and so are their descendants."""
     children: dict[int, list[int]] = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         if pid not in but and (found := stat(pid)):
@@ -106,7 +106,7 @@ def files_in_use() -> set[str]:
 
 
 def send(pid: int, number: int) -> bool:
-    """To a process or, with a negative id, its group. False if there is none."""
+    """Signal a process, or a process group if the id is negative. Return False if there is none."""
     try:
         os.kill(pid, number)
     except (ProcessLookupError, PermissionError):
@@ -122,7 +122,7 @@ def signal_name(number: int) -> str:
 
 
 def oom_kills() -> int:
-    """How many processes the kernel has killed in this container for lack of memory."""
+    """Return how many processes the kernel has killed in this container for lack of memory."""
     for path in OOM_COUNTERS:
         with contextlib.suppress(OSError), open(path) as file:
             return sum(int(line.split()[1]) for line in file if line.startswith("oom_kill "))

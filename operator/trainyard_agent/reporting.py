@@ -1,4 +1,7 @@
-"""The calls that a training program makes to show its progress and its failures."""
+"""The calls that a training program makes to show its progress and its failures.
+
+This module must keep its name: pickles of `report` and `JobError` hold it, and pass between Ray nodes of two releases.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
-from trainyard_agent import log_notes, notes
+from trainyard_agent.in_rank import status_file, status_lines
 
 MAX_METRICS = 32
 MAX_WARNINGS = 8
@@ -34,14 +37,14 @@ class JobError(Exception):
         super().__init__(reason, message, retry)
         self.reason, self.message, self.retry = reason, message, retry
         # Under a launcher, or with an excepthook of the program's own, only the output shows that it was not caught.
-        _note_error("lastError", self)
+        _record_error("lastError", self)
 
     def __str__(self) -> str:
         return self.message
 
 
-class _Note:
-    """This process's state, as the agent reads it."""
+class _ProcessStatus:
+    """What this process has reported. Each edit is written to its status file, or as a status line."""
 
     def __init__(self) -> None:
         self.reset()
@@ -50,7 +53,7 @@ class _Note:
         self._lock = threading.RLock()  # a signal handler may report while its own thread holds the lock
         self._descriptor: int | None = None
         self._fields: dict[str, Any] = {"metrics": {}, "warnings": {}, "busy": 0}
-        self._sender = log_notes.Sender()
+        self._sender = status_lines.Sender()
 
     def close(self) -> None:
         self._sender.close()
@@ -60,21 +63,23 @@ class _Note:
         with self._lock, contextlib.suppress(Exception):
             yield self._fields
             self._fields["at"] = time.time()
-            if log_notes.SWITCH_VARIABLE in os.environ:
+            if status_lines.SWITCH_VARIABLE in os.environ:
                 self._sender.offer(self._fields)
                 return
             if self._descriptor is None:
                 self._fields.setdefault("rank", _convert(os.environ.get("RANK"), int) or 0)
-                path = os.path.join(os.environ[notes.FOLDER_VARIABLE], str(os.getpid()))
-                faulthandler.register(notes.STACKS_SIGNAL, os.open(f"{path}.stacks", os.O_WRONLY | os.O_CREAT, 0o600))
+                path = os.path.join(os.environ[status_file.FOLDER_VARIABLE], str(os.getpid()))
+                faulthandler.register(
+                    status_file.STACKS_SIGNAL, os.open(f"{path}.stacks", os.O_WRONLY | os.O_CREAT, 0o600)
+                )
                 self._descriptor = os.open(f"{path}.note", os.O_WRONLY | os.O_CREAT, 0o600)
-            notes.write(self._descriptor, self._fields)
+            status_file.write(self._descriptor, self._fields)
 
 
-_note = _Note()
-atexit.register(_note.close)
+_status = _ProcessStatus()
+atexit.register(_status.close)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note.reset)
+    os.register_at_fork(after_in_child=_status.reset)
 
 
 def report(
@@ -92,66 +97,66 @@ def report(
     `checkpoint` is the location of a complete checkpoint, taken at `checkpoint_step` (default: the last step
     reported). `output` is where the final model is. Other keywords are metrics: numbers or short texts.
     """
-    if notes.FOLDER_VARIABLE not in os.environ and log_notes.SWITCH_VARIABLE not in os.environ:
+    if status_file.FOLDER_VARIABLE not in os.environ and status_lines.SWITCH_VARIABLE not in os.environ:
         return
-    with _note.edit() as note:
-        if (number := _convert(step, int)) is not None and number != note.get("step"):
-            move(note, number)
+    with _status.edit() as status:
+        if (number := _convert(step, int)) is not None and number != status.get("step"):
+            set_step(status, number)
         if (uri := _convert(checkpoint, _text)) is not None:
             taken = _convert(checkpoint_step, int)
-            note["checkpoint"] = {"uri": uri, "step": note.get("step") if taken is None else taken}
+            status["checkpoint"] = {"uri": uri, "step": status.get("step") if taken is None else taken}
         values = {
             "totalSteps": _convert(total_steps, int),
             "samplesPerSecond": _convert(samples_per_second, float),
             "output": _convert(output, _text),
         }
-        note.update({name: value for name, value in values.items() if value is not None})
+        status.update({name: value for name, value in values.items() if value is not None})
         for name, value in metrics.items():
             shown = _convert(value, _metric)
-            if shown is not None and (name[:MAX_NAME] in note["metrics"] or len(note["metrics"]) < MAX_METRICS):
-                note["metrics"][name[:MAX_NAME]] = shown
+            if shown is not None and (name[:MAX_NAME] in status["metrics"] or len(status["metrics"]) < MAX_METRICS):
+                status["metrics"][name[:MAX_NAME]] = shown
 
 
 def report_resumed(checkpoint: Any, step: Any = None, job: Any = None) -> None:
     """Show which checkpoint this attempt went on from. `job` names the job that wrote it, if that was another."""
     if (uri := _convert(checkpoint, _text)) is not None:
-        with _note.edit() as note:
-            note["resumed"] = {"uri": uri, "step": _convert(step, int), "job": _convert(job, _metric)}
+        with _status.edit() as status:
+            status["resumed"] = {"uri": uri, "step": _convert(step, int), "job": _convert(job, _metric)}
 
 
 def warn(reason: str, message: str) -> None:
     """Raise a Warning Event on the job, once for each `reason` in an attempt."""
-    with _note.edit() as note:
-        if len(note["warnings"]) < MAX_WARNINGS:
-            note["warnings"][str(reason)[:MAX_NAME]] = _text(message)[:MAX_WARNING]
+    with _status.edit() as status:
+        if len(status["warnings"]) < MAX_WARNINGS:
+            status["warnings"][str(reason)[:MAX_NAME]] = _text(message)[:MAX_WARNING]
 
 
 def report_failure(error: JobError) -> None:
     """Name the cause that the status should show if this process exits with an error."""
-    _note_error("failure", error)
+    _record_error("failure", error)
 
 
-def _note_error(key: str, error: JobError) -> None:
-    with _note.edit() as note:
+def _record_error(key: str, error: JobError) -> None:
+    with _status.edit() as status:
         reason = str(error.reason)[:MAX_REASON]
-        note[key] = {"reason": reason, "message": _text(error.message), "retry": bool(error.retry)}
+        status[key] = {"reason": reason, "message": _text(error.message), "retry": bool(error.retry)}
 
 
 @contextlib.contextmanager
 def busy() -> Iterator[None]:
     """Mark work during which the step stands still, such as evaluating, so that it is not taken for a hang."""
-    with _note.edit() as note:
-        note.update(busy=note["busy"] + 1, movedAt=time.monotonic())
+    with _status.edit() as status:
+        status.update(busy=status["busy"] + 1, movedAt=time.monotonic())
     try:
         yield
     finally:
-        with _note.edit() as note:
-            note.update(busy=max(0, note["busy"] - 1), movedAt=time.monotonic())
+        with _status.edit() as status:
+            status.update(busy=max(0, status["busy"] - 1), movedAt=time.monotonic())
 
 
-def enlist() -> None:
-    """Have an uncaught JobError name the cause, and keep the launcher's own frames out of tracebacks."""
-    with _note.edit():  # an empty note: from here on the process can show its stacks
+def register_rank() -> None:
+    """Make this process known to the agent, report an uncaught JobError, and hide our frames from tracebacks."""
+    with _status.edit():  # writes an empty status: from here on the process can show its stacks
         pass
     previous = sys.excepthook
 
@@ -162,46 +167,46 @@ def enlist() -> None:
             trace = trace.tb_next
         previous(kind, error.with_traceback(trace), trace)
         if getattr(sys, "last_value", None) is error:  # set by the interpreter, not by a program that calls the hook
-            with _note.edit() as note:
-                note["raisedAt"] = time.monotonic()
+            with _status.edit() as status:
+                status["raisedAt"] = time.monotonic()
 
     sys.excepthook = explain
 
 
-def enlist_launched(rank: int) -> None:
+def register_launched_rank(rank: int) -> None:
     """Let a rank that a launcher started show its stacks, also when the launcher ends it because a peer has failed."""
-    with _note.edit() as note:
-        note["rank"] = rank
-        path = os.path.join(os.environ[notes.FOLDER_VARIABLE], f"{os.getpid()}.stacks")
+    with _status.edit() as status:
+        status["rank"] = rank
+        path = os.path.join(os.environ[status_file.FOLDER_VARIABLE], f"{os.getpid()}.stacks")
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             faulthandler.register(signal.SIGTERM, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), chain=True)
 
 
-def note_checkpointer() -> None:
+def report_checkpointer() -> None:
     """Tell the agent that the program has imported trainyard_checkpoint."""
-    with _note.edit() as note:
-        note["saves"] = True
+    with _status.edit() as status:
+        status["saves"] = True
 
 
-def adopt(changes: dict[str, Any]) -> None:
-    """Make checked changes from a remote process's note this process's own. Its monotonic times mean nothing here."""
-    with _note.edit() as note:
+def merge_remote(changes: dict[str, Any]) -> None:
+    """Apply checked changes of a remote process's status to this one's, with monotonic times taken anew here."""
+    with _status.edit() as status:
         for name, limit in (("metrics", MAX_METRICS), ("warnings", MAX_WARNINGS)):
             for key, value in changes.get(name, {}).items():
-                if key in note[name] or len(note[name]) < limit:
-                    note[name][key] = value
+                if key in status[name] or len(status[name]) < limit:
+                    status[name][key] = value
         for name in changes.keys() - {"metrics", "warnings", "step"}:
-            note[name] = time.monotonic() if name in ("movedAt", "raisedAt") else changes[name]
-        if changes.get("step", note.get("step")) != note.get("step"):
-            move(note, changes["step"])
+            status[name] = time.monotonic() if name in ("movedAt", "raisedAt") else changes[name]
+        if changes.get("step", status.get("step")) != status.get("step"):
+            set_step(status, changes["step"])
 
 
-def move(note: dict[str, Any], step: int) -> None:
-    """Saying where training is about to begin is not yet a step."""
-    now, start = time.monotonic(), note.get("step", note.get("resumed", {}).get("step") or 0)
-    if "firstAt" not in note and step > start:
-        note.update(firstAt=now, firstStep=step)
-    note.update(step=step, movedAt=now, steppedAt=time.time())
+def set_step(status: dict[str, Any], step: int) -> None:
+    """Set the step. The first step is timed only once it lies beyond the one that training began or resumed at."""
+    now, start = time.monotonic(), status.get("step", status.get("resumed", {}).get("step") or 0)
+    if "firstAt" not in status and step > start:
+        status.update(firstAt=now, firstStep=step)
+    status.update(step=step, movedAt=now, steppedAt=time.time())
 
 
 def _is_launcher(namespace: dict[str, Any]) -> bool:
@@ -210,7 +215,7 @@ def _is_launcher(namespace: dict[str, Any]) -> bool:
 
 
 def _convert(value: Any, kind: Any) -> Any:
-    """One value that makes no sense must not cost the others of its call."""
+    """Convert a value, or return None if that fails, so that one bad value does not cost a call its others."""
     try:
         return None if value is None else kind(value)
     except Exception:

@@ -1,4 +1,4 @@
-"""It tells the operator which code it brought, or why it could not, in the container's termination message."""
+"""Copies the agent and the job's code. The container's termination message says which code, or why it failed."""
 
 import argparse
 import importlib.util

@@ -1,4 +1,4 @@
-"""Unpacking a tar or zip archive so that nothing lands, or points, outside its folder."""
+"""Unpacks a tar or zip archive so that nothing lands, or points, outside its folder."""
 
 import contextlib
 import lzma
@@ -39,7 +39,7 @@ DAMAGE = (
 
 @dataclass(frozen=True)
 class Entry:
-    """A folder if it has no content, link or original."""
+    """One member of an archive. It is a folder if it has no content, link or original."""
 
     name: str
     size: int = 0
@@ -52,7 +52,7 @@ class Entry:
 
 class _Header(tarfile.TarInfo):
     def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        """tarfile's hook for subclasses. It would read a long name or a PAX header of any size into memory."""
+        """Refuse a long name or a PAX header that is too large. tarfile would read one of any size into memory."""
         if self.size < 0 or (self.type in EXTENSIONS and self.size > MAX_HEADER_BYTES):
             raise ValueError(f"the header {self.name!r} claims {self.size:,} bytes")
         member: tarfile.TarInfo = super()._proc_member(tar)  # type: ignore[misc]
@@ -80,7 +80,7 @@ def unpack(archive: IO[bytes], folder: Path, source: str) -> None:
 
 
 def _write(entries: Iterator[Entry], folder: Path, source: str) -> list[Entry]:
-    """Gives the symbolic links, which are still to be made."""
+    """Write the files and folders, and return the symbolic links, which are still to be made."""
     links: dict[Path, Entry] = {}
     size = 0
     for count, entry in enumerate(entries, start=1):
@@ -93,7 +93,7 @@ def _write(entries: Iterator[Entry], folder: Path, source: str) -> list[Entry]:
             raise JobError(TOO_LARGE, f"{source} holds more than 4 GiB or {MAX_ENTRIES:,} files. {ADVICE}")
         if entry.link is not None:
             links[path] = entry
-        elif original == path:  # tar's way with a file that was named twice
+        elif original == path:  # tar stores a file that was named twice as a link to itself
             continue
         elif content := original.open("rb") if original else entry.content:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Where a job's code comes from. Each source says which bytes it gave, so that all pods can be held to the same."""
+"""Fetches a job's code from a ConfigMap or S3, and returns its digest, so that all pods are held to the same code."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ MAX_ARCHIVE_BYTES = 2**30
 
 
 def copy_files(config_map: Path, code: Path) -> None:
-    """A mounted ConfigMap is read-only and made of links. Programs expect plain files that they can write beside."""
+    """Copy a mounted ConfigMap, which is read-only and made of links, to plain files in a writable folder."""
     for path, name in _files(config_map):
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         archives.set_mode(shutil.copyfile(path, code / name))

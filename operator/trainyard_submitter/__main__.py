@@ -3,7 +3,8 @@ import os
 import sys
 from pathlib import Path
 
-from trainyard_agent import JobError, notes, report_failure
+from trainyard_agent import JobError, report_failure
+from trainyard_agent.in_rank import status_file
 from trainyard_submitter.attempt import Attempt
 from trainyard_submitter.causes import Failure
 from trainyard_submitter.jobs_api import JobsApi
@@ -13,7 +14,7 @@ from trainyard_submitter.submission import Submission
 
 async def run(options: Options) -> int:
     async with JobsApi(options.address, options.credentials, options.insecure) as api:
-        return await Attempt(api, Submission(options, os.environ), Path(os.environ[notes.FOLDER_VARIABLE])).run()
+        return await Attempt(api, Submission(options, os.environ), Path(os.environ[status_file.FOLDER_VARIABLE])).run()
 
 
 def main() -> int:

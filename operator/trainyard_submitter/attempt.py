@@ -1,4 +1,4 @@
-"""One attempt from start to end: attach or submit, follow, and stop when asked."""
+"""Runs one attempt: submits the remote job or attaches to it, follows it, and stops it when asked."""
 
 import asyncio
 import functools
@@ -19,16 +19,16 @@ from trainyard_submitter.submission import Submission
 STOPPED = 143
 STOP_POLL_SECONDS = 0.1
 STATUS_POLL_SECONDS = 0.5
-PATIENCE_SECONDS = 5
+RETRY_SECONDS = 5
 LAST_LOG_SECONDS = 30
 
 T = TypeVar("T")
 
 
 class Attempt:
-    def __init__(self, api: JobsApi, submission: Submission, notes: Path) -> None:
+    def __init__(self, api: JobsApi, submission: Submission, status_folder: Path) -> None:
         self._api, self._submission, self._id = api, submission, submission.id
-        self._started, self._stop = notes / "started", notes / "stop"
+        self._started, self._stop = status_folder / "started", status_folder / "stop"
         self._name = f"Ray job {submission.id} at {api.address}"
         self._relay = remote_log.Relay(sys.stderr.buffer)
         self._warned: set[str] = set()
@@ -42,16 +42,16 @@ class Attempt:
         try:
             return causes.exit_code(job, self._name)
         except Failure as failure:
-            if failure.reason == causes.KILLED and "raisedAt" in self._relay.notes:  # it only crashed on its way out
+            if failure.reason == causes.KILLED and "raisedAt" in self._relay.status:  # it only crashed on its way out
                 return 1
             raise
 
     async def _begin(self) -> bool:
-        """False if asked to stop with nothing submitted."""
+        """Submit the remote job or attach to it. Return False if asked to stop while nothing has been submitted."""
         try:
             request = await self._unless_stopped(self._prepare)
             if request:  # never cancelled, or Ray might take the job after the look below has found none
-                await _patiently(lambda: self._submit(request))
+                await _with_retries(lambda: self._submit(request))
             if not self._stop.exists():
                 return True
         except Failure:
@@ -74,8 +74,10 @@ class Attempt:
         return None if task.cancel() else task.result()
 
     async def _prepare(self) -> dict[str, Any] | None:
-        """The request to submit, with all that it needs in place, or None if that has been done."""
-        await (self._await_endpoint() if os.environ.get("TRAINYARD_TAKES_OVER") else _patiently(self._api.greet))
+        """Stop earlier attempts, upload the code, and return the request to submit, or None if it was submitted."""
+        await (
+            self._await_endpoint() if os.environ.get("TRAINYARD_TAKES_OVER") else _with_retries(self._api.check_version)
+        )
         jobs = await self._attempts()
         if self._submission.attempt in jobs:
             _say(f"Attached to {self._name}")
@@ -90,18 +92,18 @@ class Attempt:
         return self._submission.request(library, code)
 
     async def _await_endpoint(self) -> None:
-        """Without end, since an earlier pod's submission may be running there."""
+        """Wait for the endpoint with no time limit, since an earlier pod's submission may be running there."""
         while True:
             try:
-                return await self._api.greet()
+                return await self._api.check_version()
             except Failure as failure:
-                self._complain(failure)
+                self._warn_of_outage(failure)
             await asyncio.sleep(STATUS_POLL_SECONDS)
 
     async def _attempts(self) -> dict[int, dict[str, Any]]:
-        """What the cluster knows of this job, by attempt."""
+        """Return this TrainingJob's remote jobs, by attempt."""
         numbered = (
-            (self._submission.attempt_of(job["submission_id"]), job) for job in await _patiently(self._api.jobs)
+            (self._submission.attempt_of(job["submission_id"]), job) for job in await _with_retries(self._api.jobs)
         )
         return {number: job for number, job in numbered if number is not None}
 
@@ -110,18 +112,18 @@ class Attempt:
             if number < self._submission.attempt and not causes.has_ended(job):
                 _say(f"Stopping attempt {number}, which is still active at {self._api.address}")
                 stop = functools.partial(self._stop_job, job["submission_id"])
-                while not await _patiently(stop) and wait:
+                while not await _with_retries(stop) and wait:
                     await asyncio.sleep(STATUS_POLL_SECONDS)
 
     async def _stop_job(self, submission_id: str) -> bool:
-        """True once it has ended. Repeat it, since Ray ignores the request until the job has a supervisor."""
+        """Ask a job to stop, and return whether it has ended. Ray ignores this until the job has a supervisor."""
         await self._api.stop(submission_id)
         return causes.has_ended(await self._api.job(submission_id))
 
     async def _upload(self, content: packages.Content) -> str:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             archive = await asyncio.to_thread(packages.pack, content, Path(folder))
-            await _patiently(lambda: self._api.upload(archive.name, archive))
+            await _with_retries(lambda: self._api.upload(archive.name, archive))
         return archive.name
 
     async def _submit(self, request: dict[str, Any]) -> None:
@@ -135,16 +137,16 @@ class Attempt:
         _say(f"Submitted {self._name}")
 
     async def _follow(self) -> dict[str, Any] | None:
-        """The job as it ended, or None if the cluster forgot it."""
+        """Relay the job's log until it ends. Return its final state, or None if the cluster has forgotten it."""
         async with asyncio.TaskGroup() as group:
-            log = group.create_task(remote_log.follow(self._api, self._id, self._relay, self._complain))
+            log = group.create_task(remote_log.follow(self._api, self._id, self._relay, self._warn_of_outage))
             job = await self._unless_stopped(self._await_end)
             if self._stop.exists():
                 job = await self._await_end(stopping=True)
             log.cancel()
         if job is not None:
             try:
-                await _patiently(lambda: remote_log.catch_up(self._api, self._id, self._relay), LAST_LOG_SECONDS)
+                await _with_retries(lambda: remote_log.catch_up(self._api, self._id, self._relay), LAST_LOG_SECONDS)
             except Failure as failure:
                 self._warn("RayLogIncomplete", f"The end of the log is missing: {failure.message}")
         self._relay.finish()
@@ -157,7 +159,7 @@ class Attempt:
                     await self._api.stop(self._id)
                 job = await self._api.job(self._id)
             except Failure as failure:
-                self._complain(failure)
+                self._warn_of_outage(failure)
             else:
                 if job and job["status"] != "PENDING":
                     self._started.touch()
@@ -165,7 +167,7 @@ class Attempt:
                     return job
             await asyncio.sleep(STATUS_POLL_SECONDS)
 
-    def _complain(self, failure: Failure) -> None:
+    def _warn_of_outage(self, failure: Failure) -> None:
         reason = failure.reason if failure.reason == causes.LOG_UNREADABLE else "RayConnectionLost"
         self._warn(reason, f"The remote job is left running, and is asked again: {failure.message}")
 
@@ -176,7 +178,7 @@ class Attempt:
             _say(message)
 
 
-async def _patiently(call: Callable[[], Awaitable[T]], seconds: float = PATIENCE_SECONDS) -> T:
+async def _with_retries(call: Callable[[], Awaitable[T]], seconds: float = RETRY_SECONDS) -> T:
     deadline = time.monotonic() + seconds
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Why an attempt on an external cluster can fail, and what a remote job's final status means."""
+"""Names the reasons for which an attempt on an external cluster fails, and interprets a remote job's final status."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ INDEX_AWAY = re.compile(r"connection broken by|Read timed out|too many 50\d erro
 
 
 class Failure(Exception):
-    """Becomes a JobError only if it ends the submitter: making one would displace the remote program's last error."""
+    """The submitter's own error. It is no JobError, since creating one displaces the remote program's last error."""
 
     def __init__(self, reason: str, message: str, retry: bool = False) -> None:
         super().__init__(message)
@@ -36,7 +36,7 @@ def has_ended(job: Mapping[str, Any] | None) -> bool:
 
 
 def exit_code(job: Mapping[str, Any] | None, name: str) -> int:
-    """The driver's own, or a Failure if it has none. `name` says which job and where."""
+    """Return the driver's exit code, or raise a Failure if it has none. `name` describes the job in messages."""
     if job is None:
         message = f"{name} is no longer known there: the cluster's head was replaced, or the job was deleted"
         raise Failure(JOB_LOST, message, retry=True)
@@ -58,7 +58,7 @@ def exit_code(job: Mapping[str, Any] | None, name: str) -> int:
 
 
 def _pip_error(said: str) -> str:
-    """Ray wraps the end of pip's output in a traceback of its own."""
+    """Return pip's errors out of the traceback in which Ray wraps the end of pip's output."""
     lines = [line.strip() for line in said.strip().splitlines()]
     errors = [line for line in lines if line.lower().startswith("error:")]
     return _shorten("\n".join(dict.fromkeys(errors or lines[-1:])))

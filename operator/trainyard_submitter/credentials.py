@@ -1,4 +1,4 @@
-"""The mounted Secret that ray.secretName names."""
+"""Reads the credentials in the mounted Secret that ray.secretName names."""
 
 import base64
 import re

@@ -1,4 +1,4 @@
-"""Ray's Jobs API over HTTP. Every call either answers or raises a Failure."""
+"""A client of Ray's Jobs API. Every call either returns an answer or raises a Failure."""
 
 import contextlib
 import functools
@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from trainyard_submitter import credentials, refusals
+from trainyard_submitter import credentials, endpoint_errors
 from trainyard_submitter.credentials import Credentials
 
-GREETING = aiohttp.ClientTimeout(total=5)
+BRIEF = aiohttp.ClientTimeout(total=5)
 USUAL = aiohttp.ClientTimeout(connect=5, sock_read=30, total=300)
 UPLOAD = aiohttp.ClientTimeout(connect=5, total=600)  # Ray keeps a package that no job uses for that long
 QUIET_TAIL = aiohttp.ClientWSTimeout(ws_receive=60, ws_close=1)  # Ray answers no pings
@@ -22,7 +22,7 @@ QUIET_TAIL = aiohttp.ClientWSTimeout(ws_receive=60, ws_close=1)  # Ray answers n
 
 class JobsApi:
     def __init__(self, address: str, secret: Path | None, insecure: bool) -> None:
-        refusals.check_address(address)
+        endpoint_errors.check_address(address)
         self.address = address.rstrip("/")
         self._secret, self._insecure = secret, insecure
 
@@ -33,22 +33,22 @@ class JobsApi:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def greet(self) -> None:
-        self._parse(await self._call("GET", "/api/version", timeout=GREETING), "ray_version")
+    async def check_version(self) -> None:
+        self._parse(await self._call("GET", "/api/version", timeout=BRIEF), "ray_version")
 
     async def job(self, submission_id: str) -> dict[str, Any] | None:
-        """None only on Ray's own word: a proxy also answers 404, while it has no route."""
+        """Return the job, or None if Ray itself says that there is none. A proxy with no route also answers 404."""
         body = await self._call("GET", f"/api/jobs/{submission_id}", absent=f"{submission_id} does not exist")
         return None if body is None else self._parse(body, "status")
 
     async def jobs(self) -> list[dict[str, Any]]:
         jobs = _json(await self._call("GET", "/api/jobs/"))
         if not isinstance(jobs, list):
-            raise refusals.no_jobs_api(self.address, "with no list of jobs")
+            raise endpoint_errors.no_jobs_api(self.address, "with no list of jobs")
         return [job for job in jobs if _holds(job, "submission_id") and _holds(job, "status")]
 
     async def upload(self, name: str, archive: Path) -> None:
-        """Unless it is there. Asking also makes Ray keep it for a while."""
+        """Upload a package unless Ray has it. Asking also makes Ray keep the package for a while."""
         path = f"/api/packages/gcs/{name}"
         if await self._call("GET", path, absent="") is None:
             with archive.open("rb") as data:
@@ -65,7 +65,7 @@ class JobsApi:
         return text
 
     async def tail(self, submission_id: str) -> AsyncIterator[str]:
-        """The log from its start, in pieces, for as long as the connection lasts."""
+        """Yield the log from its start, in pieces, for as long as the connection lasts."""
         url, access = f"{self.address}/api/jobs/{submission_id}/logs/tail", self._access(self._credentials())
         with self._explained():
             async with self._session.ws_connect(url, timeout=QUIET_TAIL, max_msg_size=0, **access) as socket:
@@ -73,7 +73,7 @@ class JobsApi:
                     yield message.data
 
     async def _call(self, method: str, path: str, absent: str | None = None, **arguments: Any) -> str | None:
-        """The answer's body, or None for a 404 that has the text `absent` in it."""
+        """Return the answer's body, or None for a 404 that has the text `absent` in it."""
         secret = self._credentials()
         with self._explained():
             async with self._session.request(method, self.address + path, **self._access(secret), **arguments) as reply:
@@ -83,10 +83,10 @@ class JobsApi:
         if reply.status == 404 and absent is not None and absent in body:
             return None
         kind = secret.authorization and secret.authorization.partition(" ")[0]
-        raise refusals.of_answer(self.address, f"{method} {path}", reply.status, secret.hidden_in(body), kind)
+        raise endpoint_errors.of_answer(self.address, f"{method} {path}", reply.status, secret.hidden_in(body), kind)
 
     def _credentials(self) -> Credentials:
-        """Read for each request, because the kubelet replaces the files when the Secret changes."""
+        """Read the credentials anew, because the kubelet replaces the files when the Secret changes."""
         secret = Credentials.read(self._secret)
         if secret.authorization and urlsplit(self.address).scheme != "https":
             raise credentials.invalid(f"is not sent unencrypted to {self.address}. Use https in ray.address")
@@ -99,11 +99,11 @@ class JobsApi:
     async def _refuse_redirect(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """The credentials and the job's variables go to the given address and to no other."""
+        """Refuse redirects, so that the credentials and the job's variables go only to the given address."""
         reply = await send(request)
         if 300 <= reply.status < 400:
             reply.close()
-            raise refusals.of_redirect(self.address, reply.headers.get("Location", "nowhere"))
+            raise endpoint_errors.of_redirect(self.address, reply.headers.get("Location", "nowhere"))
         return reply
 
     @contextlib.contextmanager
@@ -111,12 +111,12 @@ class JobsApi:
         try:
             yield
         except (aiohttp.ClientError, OSError) as error:
-            raise refusals.of_connection(self.address, error) from None
+            raise endpoint_errors.of_connection(self.address, error) from None
 
     def _parse(self, body: str | None, key: str) -> dict[str, Any]:
         answer: dict[str, Any] = _json(body)
         if not _holds(answer, key):
-            raise refusals.no_jobs_api(self.address, f"with something other than JSON that holds {key}")
+            raise endpoint_errors.no_jobs_api(self.address, f"with something other than JSON that holds {key}")
         return answer
 
 
@@ -133,7 +133,7 @@ def _json(body: str | None) -> Any:
 
 @functools.lru_cache(maxsize=1)
 def _trusting(ca: str | None) -> ssl.SSLContext:
-    """A given CA takes the place of the system's."""
+    """Return a TLS context that trusts only the given CA, or the system's if none is given."""
     try:
         context = ssl.create_default_context(cadata=ca)
     except (ssl.SSLError, ValueError):

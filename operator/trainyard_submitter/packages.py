@@ -1,4 +1,4 @@
-"""The archives that Ray unpacks on its nodes. The same files give the same bytes, and so the same name."""
+"""Packs the archives that Ray unpacks on its nodes. The same files give the same bytes, and so the same name."""
 
 import hashlib
 import importlib.util
@@ -19,7 +19,7 @@ Content = Iterable[Entry]
 
 
 def entries(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[Entry]:
-    """Links are followed, since Ray unpacks none. Names that start with two dots are a mounted volume's own."""
+    """Yield a folder's entries, without a mounted volume's own `..` names. Links are followed, as Ray unpacks none."""
     above = (*above, folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name in LEFT_OUT or path.name.startswith(".."):
@@ -32,7 +32,7 @@ def entries(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Ite
 
 
 def library(trainer: bool) -> Iterator[Entry]:
-    """What a remote program may import of ours."""
+    """Yield the entries of Trainyard's packages that a remote program may import."""
     for name in ("trainyard_agent", "trainyard_checkpoint", *(["trainyard_trainers"] if trainer else [])):
         yield from entries(_folder_of(name), f"{name}/")
     if trainer:
@@ -41,7 +41,7 @@ def library(trainer: bool) -> Iterator[Entry]:
 
 
 def pack(content: Content, folder: Path) -> Path:
-    """Writes an archive into the folder, under the name that it is to have on the cluster."""
+    """Write an archive into the folder under the name that it will have on the cluster, and return its path."""
     draft = folder / "draft.zip"
     try:
         with draft.open("wb") as file, zipfile.ZipFile(file, "w") as archive:

@@ -1,4 +1,4 @@
-"""Passing the remote job's log on, each line once, although Ray always sends it from the start."""
+"""Passes the remote job's log on, each line once, although Ray always sends it from the start."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from trainyard_agent import reporting
-from trainyard_submitter import remote_notes
+from trainyard_submitter import remote_status
 from trainyard_submitter.causes import Failure
 from trainyard_submitter.jobs_api import JobsApi
 
@@ -19,7 +19,7 @@ TAIL_AGAIN_SECONDS = 30
 class Relay:
     def __init__(self, output: BinaryIO) -> None:
         self._output = output
-        self.notes = remote_notes.Newest()
+        self.status = remote_status.NewestValues()
         self._unfinished = ""
         # A place in the log is the number of characters other than line ends, then the line ends since the last of
         # those. Ray reads "\r\n" as one line end, but as two if its tail catches up between them.
@@ -52,29 +52,29 @@ class Relay:
         return "".join(unseen)
 
     def _pass_on(self, lines: list[str]) -> None:
-        parts = [remote_notes.take_out(line) for line in lines]
+        parts = [remote_status.take_out(line) for line in lines]
         self._output.write("".join(text for text, _ in parts).encode(errors="replace"))
         self._output.flush()
-        if changes := self.notes.changes(note for _, notes in parts for note in notes):
-            reporting.adopt(changes)
+        if changes := self.status.changes(status for _, statuses in parts for status in statuses):
+            reporting.merge_remote(changes)
 
 
 async def catch_up(api: JobsApi, submission_id: str, relay: Relay) -> int:
-    """Gives the size of the whole log."""
+    """Fetch the whole log, relay what is new, and return the log's size."""
     text = await api.log(submission_id)
     relay.rewind()
     relay.feed(text)
     return len(text)
 
 
-async def follow(api: JobsApi, submission_id: str, relay: Relay, complain: Callable[[Failure], None]) -> None:
-    """Until cancelled. Proxies refuse websockets and close quiet ones, so only a failed poll is worth a word."""
+async def follow(api: JobsApi, submission_id: str, relay: Relay, on_failure: Callable[[Failure], None]) -> None:
+    """Relay the log until cancelled. Only a failed poll is reported, as proxies often refuse or close websockets."""
     tail_at, size = 0.0, 0
     while True:
         try:
             size = await catch_up(api, submission_id, relay)
         except Failure as failure:
-            complain(failure)
+            on_failure(failure)
         else:
             if time.monotonic() >= tail_at:
                 tail_at = time.monotonic() + TAIL_AGAIN_SECONDS

@@ -1,4 +1,4 @@
-"""What is asked of Ray for one attempt."""
+"""Builds the request that submits one attempt to Ray."""
 
 import os
 import re
@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from trainyard_agent import launch, log_notes
+from trainyard_agent.in_rank import status_lines
+from trainyard_agent.supervisor import launch
 from trainyard_submitter.options import Options
 
 REMOTE_PREFIX = "TRAINYARD_REMOTE_"
@@ -27,23 +28,23 @@ class Submission:
             **DEFAULT_VARIABLES,
             **{n.removeprefix(REMOTE_PREFIX): v for n, v in environment.items() if n.startswith(REMOTE_PREFIX)},
             **{name: environment[name] for name in JOB_VARIABLES if name in environment},
-            log_notes.SWITCH_VARIABLE: "1",
+            status_lines.SWITCH_VARIABLE: "1",
         }
 
     def attempt_of(self, submission_id: str) -> int | None:
-        """None for another job's submission."""
+        """Return the attempt that a submission belongs to, or None if it is another job's."""
         match = re.fullmatch(re.escape(self._prefix) + "([0-9]{1,16})", submission_id)
         return int(match[1]) if match else None
 
     @property
     def entrypoint(self) -> str:
-        """With exec, Ray sees the driver's own exit code or signal, and not a shell's."""
+        """The driver's shell command. With exec, Ray sees the driver's own exit code or signal, and not the shell's."""
         kind = self.options.kind
-        launcher = [] if kind == "command" else ["python", "-m", "trainyard_agent.rank", kind]
+        launcher = [] if kind == "command" else ["python", "-m", "trainyard_agent.in_rank.run_program", kind]
         return shlex.join(["exec", *launcher, *(launch.expand(word, self.variables) for word in self.options.words)])
 
     def request(self, library: str, code: str | None) -> dict[str, Any]:
-        """The arguments are the names of uploaded packages."""
+        """Return the body of the submission. `library` and `code` are the names of uploaded packages."""
         runtime_env: dict[str, Any] = {
             "env_vars": {name: shield(value) for name, value in self.variables.items()},
             "py_modules": [f"gcs://{library}"],
@@ -64,7 +65,7 @@ class Submission:
         }
 
     def _located(self, requirement: str) -> str:
-        """Ray does not run pip in the working directory, so a path into that has to be spelled out."""
+        """Make a requirement's relative path absolute, because Ray does not run pip in the working directory."""
         match = PATH_REQUIREMENT.fullmatch(requirement)
         if not match or not self.options.code:
             return requirement
@@ -76,5 +77,8 @@ class Submission:
 
 
 def shield(value: str) -> str:
-    """Ray expands $X and ${X} in a value, and has no escape. But it then deletes each unset ${X}, in a single pass."""
+    """Protect the dollar signs in a variable's value from Ray, which expands $X and ${X} and has no escape.
+
+    Ray then deletes each unset ${X} in a single pass, so an unset variable after the dollar sign does the job.
+    """
     return re.sub(r"\$(?=[\w{])", "$${TRAINYARD_NEVER_SET}", value)

@@ -4,19 +4,20 @@ import signal
 import pytest
 
 from tests.agent.pod import Pod
-from trainyard_agent import notes, processes, reporting
+from trainyard_agent import processes, reporting
+from trainyard_agent.in_rank import status_file
 
 
 @pytest.fixture
-def own_note(tmp_path, monkeypatch):
-    """Puts this process in a job, and gives a function that reads its note."""
-    note = reporting._Note()
-    monkeypatch.setattr(reporting, "_note", note)
-    monkeypatch.setenv(notes.FOLDER_VARIABLE, str(tmp_path))
+def own_status(tmp_path, monkeypatch):
+    """Puts this process in a job, and gives a function that reads its status."""
+    status = reporting._ProcessStatus()
+    monkeypatch.setattr(reporting, "_status", status)
+    monkeypatch.setenv(status_file.FOLDER_VARIABLE, str(tmp_path))
     monkeypatch.setenv("RANK", "3")
-    yield lambda: notes.read(str(tmp_path / f"{os.getpid()}.note"))
-    if note._descriptor is not None:
-        os.close(note._descriptor)
+    yield lambda: status_file.read(str(tmp_path / f"{os.getpid()}.note"))
+    if status._descriptor is not None:
+        os.close(status._descriptor)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import threading
 
 from tests.waiting import eventually
 from trainyard_agent import processes
-from trainyard_agent.launch import LIBRARY
+from trainyard_agent.supervisor.launch import LIBRARY
 
 PROGRAM = """
 import os, signal, sys

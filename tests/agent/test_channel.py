@@ -2,7 +2,7 @@
 
 import threading
 
-from trainyard_agent.channel import STUCK_SECONDS, Channel, Connection
+from trainyard_agent.supervisor.channel import STUCK_SECONDS, Channel, Connection
 
 
 def test_a_connection_that_is_closed_can_be_interrupted_and_any_error_is_tried_again(monkeypatch):
@@ -22,7 +22,7 @@ def test_a_connection_that_is_closed_can_be_interrupted_and_any_error_is_tried_a
 
 def test_the_heartbeat_stops_while_the_main_thread_is_stuck(monkeypatch):
     monkeypatch.setenv("TRAINYARD_CHANNEL", "http://127.0.0.1:1")
-    monkeypatch.setattr("trainyard_agent.channel.HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr("trainyard_agent.supervisor.channel.HEARTBEAT_SECONDS", 0)
     channel, sent = Channel(lambda: None), []
     channel._reports.call = lambda path, body: sent.append(body) or {"recorded": 0}
     channel._published_at -= STUCK_SECONDS + 1

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from trainyard.api.failure import Kind
-from trainyard_agent.diagnosis import KINDS, MAX_MESSAGE, diagnose
+from trainyard_agent.supervisor.faults.diagnosis import KINDS, MAX_MESSAGE, diagnose
 
 
 def traceback(line, frames=1):

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.agent.test_diagnosis import RESET, TORCHRUN, traceback
-from trainyard_agent.diagnosis import diagnose
-from trainyard_agent.known_errors import KNOWN_ERRORS
-from trainyard_agent.packages import complaint
+from trainyard_agent.supervisor.faults.diagnosis import diagnose
+from trainyard_agent.supervisor.faults.known_errors import KNOWN_ERRORS
+from trainyard_agent.supervisor.pod_setup.run_pip import error_message
 
 ERRORS = {
     "RuntimeError: CUDA error: uncorrectable ECC error encountered": "HardwareFault",
@@ -79,11 +79,11 @@ def test_only_the_error_that_ended_the_process_counts(code, output, reason):
     [
         ("Collecting x\nERROR: Exception:\n" + traceback("zlib.DataError: cut off", 60), "zlib.DataError: cut off"),
         (
-            "  error: subprocess-exited-with-error\n  " + traceback("ImportError: no nvcc") + "note: not pip\n" * 30,
+            "  error: subprocess-exited-with-error\n  " + traceback("ImportError: no nvcc") + "status: not pip\n" * 30,
             "ImportError: no nvcc",
         ),
         ("Collecting x\nERROR: Could not find x\nERROR: No matching distribution\n", "ERROR: Could not find x"),
     ],
 )
 def test_pips_cause_comes_first(output, first):
-    assert complaint(output).splitlines()[0] == first
+    assert error_message(output).splitlines()[0] == first

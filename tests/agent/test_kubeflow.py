@@ -1,12 +1,15 @@
 """The agent's server, against transformers' own callback."""
 
 import http.client
+import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
-from trainyard_agent import kubeflow
+from trainyard_agent.progress import kubeflow
 
 
 @pytest.fixture
@@ -17,6 +20,22 @@ def server(tmp_path, monkeypatch):
     return server
 
 
+def test_posts_become_steps_and_metrics(server):
+    def post(update):
+        connection = http.client.HTTPConnection(urlsplit(os.environ["KUBEFLOW_TRAINER_SERVER_URL"]).netloc)
+        token = Path(os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"]).read_text()
+        connection.request("POST", "/", json.dumps({"trainerStatus": update}), {"Authorization": f"Bearer {token}"})
+        assert connection.getresponse().status == 200
+        return server.status
+
+    metrics = [{"name": n, "value": str(v)} for n, v in {"current_step": 13, "total_steps": 40, "loss": 1 / 3}.items()]
+    expected = {"step": 13, "totalSteps": 40, "etaSeconds": 9, "metrics": {"loss": "0.333333"}}
+    assert expected.items() <= post({"metrics": metrics, "estimatedRemainingSeconds": 9}).items()
+    assert post({"progressPercentage": 100})["step"] == 40
+    assert os.environ["no_proxy"] == "example.com,127.0.0.1"
+
+
+@pytest.mark.slow
 def test_the_callbacks_updates_become_steps_and_metrics(server):
     from transformers.integrations import KubeflowCallback
 
@@ -26,10 +45,10 @@ def test_the_callbacks_updates_become_steps_and_metrics(server):
     callback.on_train_begin(None, state, None)
     callback.on_log(None, state, None, logs={"loss": 1 / 3})
     callback.on_step_end(None, state, None)
-    assert (server.note["step"], server.note["totalSteps"], server.note["etaSeconds"]) == (13, 40, 0)
-    assert server.note["metrics"] == {"loss": "0.333333", "current_epoch": "0.5"}
+    assert (server.status["step"], server.status["totalSteps"], server.status["etaSeconds"]) == (13, 40, 0)
+    assert server.status["metrics"] == {"loss": "0.333333", "current_epoch": "0.5"}
     callback.on_train_end(None, state, None)
-    assert server.note["step"] == 40
+    assert server.status["step"] == 40
 
 
 @pytest.mark.parametrize(
@@ -45,7 +64,7 @@ def test_the_callbacks_updates_become_steps_and_metrics(server):
 def test_a_bad_update_changes_nothing(server, body, known, code):
     connection = http.client.HTTPConnection(*server.server_address)
     connection.request("POST", "/", body, {"Authorization": f"Bearer {server.token if known else 'x'}"})
-    assert (connection.getresponse().status, "at" in server.note) == (code, False)
+    assert (connection.getresponse().status, "at" in server.status) == (code, False)
 
 
 @pytest.mark.parametrize(("past", "code"), [(0, 200), (1, 413)])

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from trainyard_agent.launch import LIBRARY, Launch, expand
-from trainyard_agent.orders import Order
+from trainyard_agent.supervisor.launch import LIBRARY, Launch, expand
+from trainyard_agent.supervisor.orders import Order
 
 ORDER = Order(address="10.0.0.1", port=29502, attempt=3, resume_from="s3://runs/7")
 SCRIPT = Launch(node=1, nodes=3, processes=2, kind="script", words=["train.py"])
@@ -58,27 +58,28 @@ def test_a_rank_knows_its_place_and_attempt(pod_variables):
         "TORCHELASTIC_RESTART_COUNT": "2",
         "TRAINYARD_ATTEMPT": "3",
         "TRAINYARD_RESUME_FROM": "s3://runs/7",
-        "TRAINYARD_NOTES": "/notes",
+        "TRAINYARD_NOTES": "/status",
     }
-    assert expected.items() <= SCRIPT.environment(ORDER, 3, "/notes").items()
+    assert expected.items() <= SCRIPT.environment(ORDER, 3, "/status").items()
 
 
 def test_a_command_starts_its_own_ranks(pod_variables):
     pod_variables.update(RANK="1", PET_MASTER_PORT="29500")
     command = SCRIPT._replace(kind="command")
-    seen = command.environment(ORDER, None, "/notes")
+    seen = command.environment(ORDER, None, "/status")
     assert (command.ranks, seen["RANK"], seen["PET_MASTER_PORT"]) == ([None], "1", "29502")
     assert "LOCAL_RANK" not in seen
 
 
 def test_the_users_variables_stay_and_the_agents_go(pod_variables):
     pod_variables.update(PYTHONPATH="/mine", TORCH_NCCL_ASYNC_ERROR_HANDLING="0", TRAINYARD_CHANNEL_TOKEN="/token")
-    seen = SCRIPT.environment(ORDER, 2, "/notes")
+    seen = SCRIPT.environment(ORDER, 2, "/status")
     assert (seen["PYTHONPATH"], seen["TORCH_NCCL_ASYNC_ERROR_HANDLING"]) == (f"/mine:{LIBRARY}", "0")
     assert "TRAINYARD_CHANNEL_TOKEN" not in seen
     assert pod_variables["PYTHONPATH"] == "/mine"
 
 
+@pytest.mark.slow
 def test_a_rank_sees_what_torchrun_sets(tmp_path, pod_variables):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -88,7 +89,7 @@ def test_a_rank_sees_what_torchrun_sets(tmp_path, pod_variables):
     subprocess.run(torchrun, env=inherited, cwd=tmp_path, check=True)
     theirs = dict(line.split("=", 1) for line in (tmp_path / "rank-1").read_text().splitlines())
     order = Order(address="127.0.0.1", port=port, attempt=1)
-    ours = Launch(0, 1, 2, "script", ["train.py"]).environment(order, 1, "/notes")
+    ours = Launch(0, 1, 2, "script", ["train.py"]).environment(order, 1, "/status")
 
     from_the_shell = {"PWD", "OLDPWD", "SHLVL", "_"}
     for_torchruns_own_agent = {"TORCHELASTIC_ERROR_FILE", "TORCHELASTIC_SIGNALS_TO_HANDLE"}

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from trainyard_agent import build_locks, leftovers, notes
-from trainyard_agent.leftovers import OWN_MEMORY_VARIABLE, Leftovers
+from trainyard_agent.in_rank import build_locks, status_file
+from trainyard_agent.supervisor import leftovers
+from trainyard_agent.supervisor.leftovers import OWN_MEMORY_VARIABLE, Leftovers
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_a_lock_anywhere_goes_if_a_rank_took_it_and_did_not_release_it(memory, t
         def release(self):
             self.lock_file_path.unlink()
 
-    monkeypatch.setenv(notes.FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(status_file.FOLDER_VARIABLE, str(tmp_path))
     build_locks.record(SimpleNamespace(FileBaton=FileBaton))
     mine, released, theirs = batons = [FileBaton(lock_file_path=memory / name) for name in "abc"]
     theirs.lock_file_path.touch()

@@ -1,23 +1,24 @@
-"""The tap and the real process behind it."""
+"""The pattern sink and the real process behind it."""
 
 import os
 
 import pytest
 
 from trainyard.api.spec import ProgressSource
-from trainyard_agent import notes
-from trainyard_agent.log_tap import MAX_LINE, LogTap
+from trainyard_agent.in_rank import status_file
+from trainyard_agent.logs.pattern_sink import MAX_LINE, PatternSink
+from trainyard_agent.logs.sinks import Output
 
 PATTERN = r"step (?P<step>[\d,]+)(/(?P<total>[\d,]+))?( loss=(?P<loss>\S+))?|(?P<slow>(a+)+b)"
 
 
-def noted(tmp_path, *chunks):
-    tap = LogTap(PATTERN, {**os.environ, notes.FOLDER_VARIABLE: str(tmp_path)})
+def matched(tmp_path, *chunks):
+    sink = PatternSink(PATTERN, {**os.environ, status_file.FOLDER_VARIABLE: str(tmp_path)})
     for chunk in chunks:
-        tap.feed(chunk)
-    tap.close()
-    os.waitpid(tap.pid, 0)
-    return notes.read(str(tmp_path / f"{tap.pid}.note"))
+        sink.put(Output(chunk, writer=1))
+    sink.close()
+    os.waitpid(sink.pid, 0)
+    return status_file.read(str(tmp_path / f"{sink.pid}.note"))
 
 
 @pytest.mark.parametrize(
@@ -30,27 +31,27 @@ def noted(tmp_path, *chunks):
     ids=["plain", "bar", "long"],
 )
 def test_the_last_value_of_each_group_counts(tmp_path, output):
-    note = noted(tmp_path, output)
-    assert (note["step"], note["totalSteps"], note["metrics"]) == (1200, 2000, {"loss": "0.5"})
+    status = matched(tmp_path, output)
+    assert (status["step"], status["totalSteps"], status["metrics"]) == (1200, 2000, {"loss": "0.5"})
 
 
 def test_a_line_is_cut_at_the_limit(tmp_path):
-    assert noted(tmp_path, b"step 123".rjust(MAX_LINE + 1) + b"\n")["step"] == 12
+    assert matched(tmp_path, b"step 123".rjust(MAX_LINE + 1) + b"\n")["step"] == 12
 
 
 def test_a_line_that_takes_for_ever_is_passed_over_with_a_warning(tmp_path):
-    note = noted(tmp_path, b"a" * 80 + b"\nstep 7\n")
-    assert (note["step"], list(note["warnings"])) == (7, ["LogPatternSlow"])
+    status = matched(tmp_path, b"a" * 80 + b"\nstep 7\n")
+    assert (status["step"], list(status["warnings"])) == (7, ["LogPatternSlow"])
 
 
 def test_feeding_never_waits_for_the_pattern(tmp_path):
-    tap = LogTap(PATTERN, {**os.environ, notes.FOLDER_VARIABLE: str(tmp_path)})
+    sink = PatternSink(PATTERN, {**os.environ, status_file.FOLDER_VARIABLE: str(tmp_path)})
     for _ in range(1000):  # days of matching
-        tap.feed((b"a" * 80 + b"\n") * 1000)
-    assert os.waitpid(tap.pid, os.WNOHANG) == (0, 0)
-    os.kill(tap.pid, 9)
-    os.waitpid(tap.pid, 0)
-    tap.close()
+        sink.put(Output((b"a" * 80 + b"\n") * 1000, writer=1))
+    assert os.waitpid(sink.pid, os.WNOHANG) == (0, 0)
+    os.kill(sink.pid, 9)
+    os.waitpid(sink.pid, 0)
+    sink.close()
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from trainyard_agent import processes
-from trainyard_agent.redaction import Redactor
-from trainyard_agent.submission import PAUSE_SECONDS, Submission
+from trainyard_agent.logs.redaction import Redactor
+from trainyard_agent.supervisor.external_attempt import PAUSE_SECONDS, ExternalAttempt
 
 
 def test_a_frozen_rank_is_woken_to_save(pod):
@@ -61,9 +61,9 @@ def test_a_senseless_order_and_a_lost_folder_leave_the_ranks_running(pod):
 @pytest.mark.parametrize(("successor", "starts"), [(None, 2), ("present", 1)])
 def test_a_killed_submitter_is_started_again_unless_the_agent_killed_it(tmp_path, monkeypatch, successor, starts):
     started = []
-    monkeypatch.setattr(Submission, "clear", lambda self: False)
+    monkeypatch.setattr(ExternalAttempt, "clear", lambda self: False)
     starter = SimpleNamespace(start=lambda *_: started.append(1) or len(started))
-    submission = Submission(1, starter, str(tmp_path), Redactor({}), None)
+    submission = ExternalAttempt(1, starter, str(tmp_path), Redactor({}), None)
     submission.start(None, {})
     submission._begun_at = time.monotonic() - 2 * PAUSE_SECONDS
     submission.withdraw(successor, terminating=False)

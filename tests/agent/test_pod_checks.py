@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from trainyard_agent import pod_checks
+from trainyard_agent.supervisor.pod_setup import pod_checks
 
 DRIVER = """
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,12 +18,6 @@ PACKAGE = Path(trainyard_agent.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
 ROOT = Path(__file__).parents[2]
 CONDA_PYTHONS = ["conda-python-oldest", "conda-python-newest"]
-# These need torch, transformers or Ray, which only .venv has.
-LEFT_OUT = [
-    "test_launch.py::test_a_rank_sees_what_torchrun_sets",
-    "test_kubeflow.py::test_the_callbacks_updates_become_steps_and_metrics",
-    "test_ray_storage.py::test_checkpoint_uri_is_the_default_and_a_scripts_own_values_win",
-]
 
 
 def find(python):
@@ -30,14 +25,13 @@ def find(python):
     return shutil.which(python) or stop(f"{python} is not on PATH: `hack/cluster install-pythons` takes micromamba")
 
 
-def start_tests(python, folder):
-    """Starts this folder's other tests in a virtual environment of that Python, which has the agent installed."""
+def start_tests(python, folder, tests="tests/agent"):
+    """Starts tests in a virtual environment of that Python, which has the agent, and no torch or Ray."""
     subprocess.run(
         [Path(python).resolve(), "-m", "venv", "--without-pip", "--system-site-packages", folder], check=True
     )
     (next(folder.glob("lib/*/site-packages")) / "agent.pth").write_text(str(PACKAGE.parent))
-    words = [folder / "bin/python", "-m", "pytest", "tests/agent", f"--ignore={__file__}"]
-    words += [f"--deselect=tests/agent/{test}" for test in LEFT_OUT]
+    words = [folder / "bin/python", "-m", "pytest", tests, f"--ignore={__file__}"]
     words += ["-q", "-m", "not slow", "-p", "tests.agent.without_operator", "-p", "no:cacheprovider"]
     words += [f"--basetemp={folder}/tmp", f"--junit-xml={folder}/results.xml"]
     with (folder / "log").open("w") as log:
@@ -74,11 +68,19 @@ def test_every_module_has_the_syntax_of_python_3_9():
 
 @pytest.mark.parametrize("python", CONDA_PYTHONS)
 def test_every_module_loads_with_no_other_package(python):
-    modules = ", ".join(f"trainyard_agent.{source.stem}" for source in PACKAGE.glob("*.py"))
+    paths = [source.relative_to(PACKAGE.parent) for source in SOURCES if source.stem != "sitecustomize"]
+    modules = ", ".join(".".join(path.with_suffix("").parts) for path in paths)
     program = f"import sys; sys.path.insert(0, sys.argv[1]); import {modules}"
     subprocess.run([find(python), "-I", "-S", "-B", "-c", program, PACKAGE.parent], check=True)
 
 
+def test_ranks_start_cold_and_warm_under_the_oldest_python(tmp_path):
+    test = "tests/agent/test_ranks.py::test_a_rank_leads_a_session_with_no_signal_blocked"
+    start_tests(find(CONDA_PYTHONS[0]), tmp_path, test).wait()
+    assert re.search(r"^2 passed", log := (tmp_path / "log").read_text(), re.MULTILINE), log
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("python", CONDA_PYTHONS)
 def test_the_agents_tests_pass_under_condas_python(runs, python):
     process, folder = runs[python]

@@ -57,6 +57,14 @@ def test_a_log_that_nobody_reads_does_not_hold_up_supervision(pod):
     pod.reports(attempt=2, state="running")
 
 
+def test_the_last_output_is_written_before_the_agent_exits(pod):
+    pod.start(program="print('line\\n' * 20_000 + 'end')")
+    pod.tell("run", 1, address="127.0.0.1", port=1)
+    pod.reports(state="completed")
+    pod.tell("exit", 1)
+    assert pod.agent.stdout.read() == "[trainyard] Starting attempt 1\n" + "[rank 0] line\n" * 20_000 + "[rank 0] end\n"
+
+
 def test_progress_follows_the_rank_that_still_runs_and_ends_with_the_furthest(pod):
     program = """
         import os, signal

@@ -1,6 +1,6 @@
 import pytest
 
-from trainyard_agent.ray_train import shortage
+from trainyard_agent.in_rank.ray_train import shortage
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from trainyard_agent.redaction import Redactor
+from trainyard_agent.logs.redaction import Redactor
 
 VALUE = "s3cr3t+/.*value"
 

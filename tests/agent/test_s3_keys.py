@@ -1,6 +1,6 @@
 import pytest
 
-from trainyard_agent.s3_keys import S3Keys
+from trainyard_agent.supervisor.s3_keys import S3Keys
 
 
 @pytest.mark.parametrize(("variable", "expected"), [("old", {"AWS_ACCESS_KEY_ID": "new"}), ("the job's own", {})])

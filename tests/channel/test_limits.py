@@ -29,19 +29,25 @@ def test_a_connection_too_many_closes_the_pods_oldest():
     assert [connection.connected for connection in connections] == [False] + [True] * limits.CONNECTIONS_PER_POD
 
 
-def test_idle_connections_are_closed_and_a_strangers_sooner():
-    guard, known, stranger = Limits(), Connection(), Connection()
+def test_idle_connections_are_closed_and_anonymous_ones_sooner():
+    guard, known, anonymous = Limits(), Connection(), Connection()
     guard.admit(known, "pod", 0)
     open_at = []
-    for now in (0, limits.STRANGER_SECONDS - 1, limits.STRANGER_SECONDS, limits.IDLE_SECONDS - 1, limits.IDLE_SECONDS):
-        guard.sweep([connection for connection in (known, stranger) if connection.connected], now)
-        open_at.append(known.connected + stranger.connected)
+    for now in (
+        0,
+        limits.ANONYMOUS_SECONDS - 1,
+        limits.ANONYMOUS_SECONDS,
+        limits.IDLE_SECONDS - 1,
+        limits.IDLE_SECONDS,
+    ):
+        guard.sweep([connection for connection in (known, anonymous) if connection.connected], now)
+        open_at.append(known.connected + anonymous.connected)
     assert open_at == [2, 2, 1, 1, 0]
 
 
-def test_strangers_are_counted_by_address():
+def test_anonymous_connections_are_counted_by_address():
     guard, known, elsewhere = Limits(), Connection(), Connection(("10.0.0.2", 1))
-    crowd = [Connection() for _ in range(limits.STRANGERS_PER_ADDRESS + 1)]
+    crowd = [Connection() for _ in range(limits.ANONYMOUS_PER_ADDRESS + 1)]
     guard.admit(known, "pod", 0)
     guard.sweep([known, elsewhere, *crowd], 0)
     assert [connection for connection in (known, elsewhere, *crowd) if not connection.connected] == crowd[:1]

@@ -26,7 +26,7 @@ def helm_template(tool):
     def run(
         *values, release="trainyard", namespace="operators", chart=CHART, hooks=False, file="", kubernetes="1.30.0"
     ):
-        """`file` is the text of a file of values."""
+        """Run `helm template`. `file` is the text of a file of values."""
         command = [tool("helm"), "template", release, chart, f"--namespace={namespace}", f"--kube-version={kubernetes}"]
         command += [*([] if hooks else ["--no-hooks"]), *(f"--set={value}" for value in values)]
         return subprocess.run([*command, "--values=-"], input=file, capture_output=True, text=True)
@@ -36,7 +36,7 @@ def helm_template(tool):
 
 @pytest.fixture(scope="session")
 def render(helm_template):
-    """The chart's objects, by kind."""
+    """Return a function that renders the chart, and returns its objects by kind."""
 
     @functools.cache
     def objects(*values, **names):

@@ -23,7 +23,7 @@ def operator(objects):
 
 
 def settings_of(objects):
-    """With $$ read as the kubelet reads it."""
+    """Return the operator's settings, with $$ turned into $ as the kubelet does."""
     (text,) = (variable["value"] for variable in operator(objects)["env"] if variable["name"] == "TRAINYARD_SETTINGS")
     return Settings.model_validate_json(text.replace("$$", "$"))
 

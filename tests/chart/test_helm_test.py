@@ -1,15 +1,15 @@
-"""What `helm test` would create. tests/e2e/test_install.py runs it."""
+"""What `helm test` would create. tests/e2e/test_install.py runs the command."""
 
 import json
 
 import pytest
 
 from tests.chart.objects import named, operator
-from trainyard.client.manifests import job_manifest
+from trainyard.client.manifests.checking import job_manifest
 
 
 def job_of(objects):
-    """Checked as the test's program checks it."""
+    """Return the job that `helm test` would create, validated as its program validates it."""
     return job_manifest(json.loads(objects["Pod"][0]["spec"]["containers"][0]["command"][-1]))
 
 

@@ -1,4 +1,4 @@
-"""What is said of the images by hand, in several files, agrees."""
+"""The files that describe the images by hand agree with each other."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def released():
-    """The platforms that the release workflow builds, by the Dockerfile's target."""
+    """Return the platforms that the release workflow builds, by the Dockerfile's target."""
     workflow = yaml.safe_load((ROOT / ".github/workflows/release.yml").read_text())
     builds = workflow["jobs"]["images"]["strategy"]["matrix"]["include"]
     return {build["target"]: set(build["platforms"].split(",")) for build in builds}

@@ -6,7 +6,8 @@ import signal
 import pytest
 import torch
 
-from trainyard_agent import notes, reporting
+from trainyard_agent import reporting
+from trainyard_agent.in_rank import status_file
 from trainyard_checkpoint import Checkpointer, Settings
 from trainyard_checkpoint.fencing import fence_for
 from trainyard_checkpoint.storage import locate
@@ -24,7 +25,7 @@ def uri(request, tmp_path):
 
 
 class Attempt:
-    """Its weights all equal the step that it is at."""
+    """A run of one rank, whose weights all equal its current step."""
 
     def __init__(self, settings, width, fingerprint):
         self.model = torch.nn.Linear(width, 1, bias=False).requires_grad_(False)
@@ -41,14 +42,14 @@ class Attempt:
 
 @pytest.fixture
 def in_a_job(isolated, monkeypatch):
-    """Ranks that the test starts are those of a job."""
+    """Make the ranks that the test starts belong to a job."""
     monkeypatch.setenv("TRAINYARD_JOB_UID", "the-uid")
 
 
 @pytest.fixture
 def attempt(uri, monkeypatch):
     def begin(job="first", number=1, width=4, fingerprint=None, **settings):
-        """With no job, the run is outside any."""
+        """Start an attempt. If `job` is empty, the run is outside any job."""
         for name, value in {"JOB": job, "JOB_UID": f"{job}-uid", "ATTEMPT": str(number)}.items():
             monkeypatch.setenv(f"TRAINYARD_{name}", value if job else "")
         return Attempt(Settings(uri, **settings), width, fingerprint)
@@ -60,15 +61,15 @@ def attempt(uri, monkeypatch):
 
 @pytest.fixture
 def told(isolated, tmp_path_factory, monkeypatch):
-    """Reads what this process has told the agent."""
+    """Return a function that reads what this process has reported to the agent."""
     folder = tmp_path_factory.mktemp("notes")
-    monkeypatch.setenv(notes.FOLDER_VARIABLE, str(folder))
-    monkeypatch.setattr(reporting, "_note", reporting._Note())
-    return lambda: notes.read(folder / f"{os.getpid()}.note")
+    monkeypatch.setenv(status_file.FOLDER_VARIABLE, str(folder))
+    monkeypatch.setattr(reporting, "_status", reporting._ProcessStatus())
+    return lambda: status_file.read(folder / f"{os.getpid()}.note")
 
 
 def stored(uri):
-    """The folders of checkpoints, committed or not, by step."""
+    """Return the folders of checkpoints, committed or not, by step."""
     folder = locate(uri) / "checkpoints"
     return {int(name.split("-")[1]): folder / name for name in folder.names() if name.startswith("step-")}
 

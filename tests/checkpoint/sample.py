@@ -14,7 +14,7 @@ SAVED_STEP = 2
 
 
 class Network(nn.Module):
-    """It has tied weights, buffers, and a block to compile."""
+    """A model with tied weights, buffers, and a block to compile."""
 
     def __init__(self):
         super().__init__()

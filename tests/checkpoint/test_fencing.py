@@ -11,9 +11,9 @@ from botocore.exceptions import ReadTimeoutError
 from tests.checkpoint.runs import committed, everywhere, stored
 from tests.storage.failures import fails
 from trainyard_checkpoint.fencing import Head, Owner, fence_for
+from trainyard_checkpoint.fencing.store import Store
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.s3_client import connection
-from trainyard_checkpoint.store import Store
 
 on_s3 = pytest.mark.parametrize("uri", ["s3"], indirect=True)
 

@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from trainyard_checkpoint import nodes, tree
-from trainyard_checkpoint.layout import Description, lay_out
+from trainyard_checkpoint.format import nodes
+from trainyard_checkpoint.saving.layout import Description, lay_out
+from trainyard_checkpoint.state import tree
 
 SHARD = torch.ones(1)
 

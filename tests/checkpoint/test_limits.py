@@ -7,13 +7,16 @@ import torch
 
 from tests.checkpoint.runs import stored
 from tests.storage.failures import fails
-from trainyard_checkpoint import Checkpointer, Settings, documents, shards, tree, votes
+from trainyard_checkpoint import Checkpointer, Settings
 from trainyard_checkpoint.fencing import Head, Owner, fence_for
 from trainyard_checkpoint.fencing.folder import FolderFence
-from trainyard_checkpoint.manifest import Manifest
+from trainyard_checkpoint.fencing.store import Store
+from trainyard_checkpoint.format import documents
+from trainyard_checkpoint.format.manifest import Manifest
+from trainyard_checkpoint.saving import votes
+from trainyard_checkpoint.state import shards, tree
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.s3 import S3Object
-from trainyard_checkpoint.store import Store
 
 
 def restored(folder, state, save=None):
@@ -120,5 +123,5 @@ def test_however_short_the_steps_every_eighth_has_a_vote():
     for step in range(20):
         if poll.count().stop:
             counted.append(step)
-        poll.cast(votes.Wishes(stop=True))
+        poll.cast(votes.Vote(stop=True))
     assert counted == [1, 9, 17]

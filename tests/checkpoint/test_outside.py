@@ -2,17 +2,16 @@
 
 import pytest
 
-from tests.checkpoint.runs import become_reader, committed, everywhere, stored
+from tests.checkpoint.runs import become_reader, committed, stored
 from tests.storage.failures import fails
 from trainyard_checkpoint.fencing import fence_for
 from trainyard_checkpoint.fencing.folder import FolderFence
-from trainyard_checkpoint.loading import Reader
+from trainyard_checkpoint.reading.tensors import Reader
 from trainyard_checkpoint.storage import errors, locate
 
 in_a_folder = pytest.mark.parametrize("uri", ["folder"], indirect=True)
 
 
-@everywhere
 def test_looking_at_a_live_job_does_not_disturb_it(attempt, uri):
     job = attempt(keep=1).save(1)
     (locate(uri) / "checkpoints/step-00000002-claim-1-save-2/rank-0.bin").write(b"an upload in progress")

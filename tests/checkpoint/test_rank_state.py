@@ -12,8 +12,8 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 from tests.checkpoint.runs import stored, succeeded
 from tests.storage.failures import fails
 from trainyard_checkpoint import Checkpointer, Settings, load
-from trainyard_checkpoint.manifest import Manifest
-from trainyard_trainers.group import join
+from trainyard_checkpoint.format.manifest import Manifest
+from trainyard_trainers.loop.group import join
 
 
 def warnings_of(ranks):

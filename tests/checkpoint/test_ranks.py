@@ -14,12 +14,14 @@ from torch.distributed.fsdp import fully_shard
 
 from tests.checkpoint.runs import committed, stored, succeeded
 from trainyard_agent import JobError, report_failure
-from trainyard_checkpoint import Checkpointer, Settings, shards, votes
-from trainyard_checkpoint.manifest import Manifest
+from trainyard_checkpoint import Checkpointer, Settings
+from trainyard_checkpoint.format.manifest import Manifest
 from trainyard_checkpoint.ranks import Ranks
-from trainyard_checkpoint.staging import Snapshot
+from trainyard_checkpoint.saving import votes
+from trainyard_checkpoint.saving.staging import StagedState
+from trainyard_checkpoint.state import shards
 from trainyard_checkpoint.storage import s3
-from trainyard_trainers.group import join
+from trainyard_trainers.loop.group import join
 
 
 def count(uri, steps, settings, fault=None, period=0):
@@ -73,7 +75,7 @@ def die_in_mid_upload(rank, step, checkpoints):
     if step == 4:
         checkpoints.wait()
     if (rank, step) == (1, 4):
-        memory, write, sent = shards.memory, Snapshot.write, []
+        memory, write, sent = shards.memory, StagedState.write, []
 
         def deadly(tensor):
             sent.append(tensor.nbytes)
@@ -85,7 +87,7 @@ def die_in_mid_upload(rank, step, checkpoints):
             shards.memory = deadly
             return write(*arguments)
 
-        Snapshot.write = doomed
+        StagedState.write = doomed
 
 
 def test_a_kill_in_mid_upload_resumes_from_the_one_before(spawn, uri):
@@ -138,7 +140,7 @@ def test_a_failed_save_stops_every_rank_without_waiting_for_the_next(spawn, in_a
 def stay_away():
     leads = join().leads
     dist.barrier()
-    with mock.patch("trainyard_checkpoint.ranks.PATIENCE", datetime.timedelta(seconds=2)):
+    with mock.patch("trainyard_checkpoint.ranks.TIMEOUT", datetime.timedelta(seconds=2)):
         ranks = Ranks()
     if leads:
         with pytest.raises(RuntimeError, match="Timed out waiting 2000ms"):

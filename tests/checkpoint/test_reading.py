@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.checkpoint.runs import become_reader, committed, everywhere, stored
+from tests.checkpoint.runs import become_reader, committed, stored
 from tests.storage.failures import fails
 from trainyard_checkpoint import Checkpointer, Settings, load
-from trainyard_checkpoint.catalog import READ_TRIES, Catalog
-from trainyard_checkpoint.loading import Reader
-from trainyard_checkpoint.manifest import Manifest
+from trainyard_checkpoint.format.manifest import Manifest
+from trainyard_checkpoint.reading.catalog import READ_TRIES, Catalog
+from trainyard_checkpoint.reading.tensors import Reader
 from trainyard_checkpoint.storage import locate
 
 NOBODY = 65534
@@ -24,7 +24,6 @@ def step_in(uri, **options):
     return load(uri, **options)["model"]["weight"][0, 0].item()
 
 
-@everywhere
 def test_the_newest_or_a_named_step_is_read_and_the_job_goes_on(attempt, uri):
     job = attempt().save(1, 2)
     assert (step_in(uri), step_in(uri, step=1), step_in(stored(uri)[1].uri)) == (2, 1, 1)

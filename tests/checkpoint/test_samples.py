@@ -10,9 +10,9 @@ import torch
 from tests.checkpoint import sample
 from tests.checkpoint.runs import committed, stored, succeeded
 from trainyard_checkpoint import Settings, load
-from trainyard_checkpoint.exporting import export
+from trainyard_checkpoint.reading.exporting import export
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.group import join
+from trainyard_trainers.loop.group import join
 
 SAMPLES = Path(__file__).parent / "samples"
 FIRST_WEIGHTS = torch.arange(15.0).view(5, 3)

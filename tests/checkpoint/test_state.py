@@ -18,9 +18,11 @@ import torch
 
 from tests.checkpoint.runs import committed, stored
 from tests.storage.failures import fails
-from trainyard_checkpoint import Checkpointer, Settings, checkpointer, collector, load, shards
-from trainyard_checkpoint.saving import Writer
-from trainyard_checkpoint.staging import Snapshot
+from trainyard_checkpoint import Checkpointer, Settings, checkpointer, load
+from trainyard_checkpoint.saving import collector
+from trainyard_checkpoint.saving.staging import StagedState
+from trainyard_checkpoint.saving.writer import Writer
+from trainyard_checkpoint.state import shards
 from trainyard_checkpoint.storage import errors
 
 in_a_folder = pytest.mark.parametrize("uri", ["folder"], indirect=True)
@@ -92,8 +94,8 @@ def test_a_state_that_is_not_finite_can_be_refused(tmp_path, value):
 
 @in_a_folder
 def test_training_goes_on_while_a_copy_is_written(attempt, uri, monkeypatch):
-    run, allowed, write = attempt(every_steps=2), threading.Event(), Snapshot.write
-    monkeypatch.setattr(Snapshot, "write", lambda *arguments: allowed.wait() and write(*arguments))
+    run, allowed, write = attempt(every_steps=2), threading.Event(), StagedState.write
+    monkeypatch.setattr(StagedState, "write", lambda *arguments: allowed.wait() and write(*arguments))
     for step in (1, 2, 3):
         run.model.weight.fill_(step)
         run.checkpoints.step(step)
@@ -128,7 +130,7 @@ def test_storage_that_is_away_costs_a_regular_save_but_not_the_run(attempt, uri,
 
     run = attempt(every_steps=1)
     with monkeypatch.context() as outage:
-        outage.setattr(Snapshot, "write", away)
+        outage.setattr(StagedState, "write", away)
         run.checkpoints.step(1)
         with fails("StorageUnreachable", retry=True):
             run.checkpoints.save(1)
@@ -231,7 +233,7 @@ def test_a_model_with_wrapped_blocks_loads_plain_and_the_reverse(tmp_path, wrap,
     assert (list(loaded), loaded._metadata) == (list(expected), expected._metadata)
 
 
-def test_no_collection_of_the_whole_process_interrupts_a_snapshot(tmp_path, monkeypatch):
+def test_no_collection_of_the_whole_process_interrupts_the_staging(tmp_path, monkeypatch):
     checkpoints, _ = opened(tmp_path, {"many": {index: torch.ones(1) for index in range(2000)}})
     collections = []
     monkeypatch.setattr(Writer, "start", lambda *_: None)
@@ -244,7 +246,7 @@ def test_no_collection_of_the_whole_process_interrupts_a_snapshot(tmp_path, monk
     assert (collections.count("start") <= 2, gc.isenabled()) == (True, True)
 
 
-def test_a_worker_that_is_forked_during_a_snapshot_collects_its_garbage():
+def test_a_worker_that_is_forked_during_the_staging_collects_its_garbage():
     worker = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not gc.isenabled()))
     with collector.paused():
         worker.start()

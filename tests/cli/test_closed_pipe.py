@@ -62,14 +62,17 @@ def test_every_verb_ends_quietly(trainyard, project, monkeypatch, closed, words)
         monkeypatch.setenv("KUBECONFIG", kubeconfig(project.parent, server.server_port))
         with open(closed, "wb", buffering=0, closefd=False) as pipe, monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", io.TextIOWrapper(pipe, write_through=True))
-            patch.setattr(sys, "stderr", sys.stderr)  # typer wraps it
+            patch.setattr(sys, "stderr", sys.stderr)  # typer replaces standard error
             done = trainyard(*words.split())
         server.shutdown()
     assert done.code == 141, done.err
     assert "error" not in done.err.lower()
 
 
-@pytest.mark.parametrize(("words", "code"), [("submit train.py --dry-run --no-code", 141), ("submit absent.py", 2)])
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [pytest.param("submit train.py --dry-run --no-code", 141, marks=pytest.mark.slow), ("submit absent.py", 2)],
+)
 def test_the_last_flush_does_not_change_the_code(project, closed, words, code):
     command = [sys.executable, "-m", "trainyard.cli", *words.split()]
     assert subprocess.run(command, stdout=closed, stderr=closed).returncode == code

@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from trainyard_agent.launch import expand
+from trainyard_agent.supervisor.launch import expand
 
 HEAD = "apiVersion: trainyard.dev/v1alpha1\nkind: TrainingJob\nmetadata: {name: given}\n"
 ODD = ["a b", 'it\'s "so"', "$(HOME)", "$$", "$", "", "学習率", "--nodes", "--", "1e-3", "y"]
@@ -164,6 +164,7 @@ def test_flags_are_written_as_for_kubectl(trainyard, words):
     assert (job["metadata"]["namespace"], job["spec"]["args"]) == ("team", ["-n=1"])
 
 
+@pytest.mark.slow
 def test_every_file_is_submitted_and_the_result_is_one_document(trainyard, project):
     for name in "ab":
         (project / name).write_text(HEAD.replace("given", name) + "spec: {script: train.py}")
@@ -181,7 +182,7 @@ def test_the_advice_for_a_script_in_an_ignored_folder_works(trainyard, spec, pro
     assert spec("scratch/a.py")["script"] == "scratch/a.py"
 
 
-@pytest.mark.parametrize("flags", ["--dry-run", "--local", "--dry-run --local"])
+@pytest.mark.parametrize("flags", ["--dry-run", pytest.param("--local", marks=pytest.mark.slow), "--dry-run --local"])
 def test_ignored_data_is_named(trainyard, project, flags):
     (project / "data").mkdir()
     (project / "data/train.bin").write_bytes(bytes(2048))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.waiting import eventually
 from trainyard.api.model import timestamp
-from trainyard.cli.narration import Narrator
+from trainyard.cli.terminal.printers import StatusPrinter
 from trainyard.client import Job, following
 
 STORY = [
@@ -46,6 +46,6 @@ def test_attempts_are_told_in_order_and_once(monkeypatch, first_read):
 
     monkeypatch.setattr(following, "watch", watch)
     cluster, told = SimpleNamespace(request=lambda *_: job_at(2), items=lambda *_, **__: events_until(2)), []
-    news = following.Following(cluster, Job.parse(job_at(first_read)), details=True).news()
-    Narrator("a", tell=lambda text, _: told.append(text)).follow(news)
+    update = following.Follower(cluster, Job.parse(job_at(first_read)), details=True).updates()
+    StatusPrinter("a", tell=lambda text, _: told.append(text)).follow(update)
     assert told == [f"{reason}: {message}" for _, reason, message in STORY]

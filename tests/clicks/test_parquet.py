@@ -7,8 +7,8 @@ from tests.clicks.files import COLUMNS, parquet, put
 from tests.storage.failures import fails
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.folder import LocalPath
-from trainyard_trainers import parquet as module
-from trainyard_trainers.parquet import Footer
+from trainyard_trainers.formats import parquet as module
+from trainyard_trainers.formats.parquet import Footer
 
 
 @pytest.mark.parametrize(

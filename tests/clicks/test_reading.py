@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from tests.clicks.files import COLUMNS, ROWS, SIZES, listed, parquet, put
 from tests.storage.failures import fails
-from trainyard_trainers.clicks import cursor, prefetch
 from trainyard_trainers.clicks.dataset import open_dataset
-from trainyard_trainers.order import share
+from trainyard_trainers.clicks.reading import cursor, prefetch
+from trainyard_trainers.loop.order import share
 
 KEY = st.none() | st.integers(0, 9)
 ROW = st.tuples(st.integers(0, 1), st.none() | st.integers(-9, 9), KEY, st.none() | st.lists(KEY, max_size=3))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.client.api_server import ApiServer
 from tests.storage.minio_server import bucket, isolated, minio  # noqa: F401
-from trainyard.client import submission
+from trainyard.client.submitting import submission
 
 ONE_LOADER = functools.cache(botocore.session.create_loader)
 

@@ -17,7 +17,8 @@ from kubernetes.config.kube_config import KubeConfigLoader
 from packaging.requirements import Requirement
 
 from tests.client.api_server import ApiServer
-from trainyard.client import Client, Unreachable, kubeconfig
+from trainyard.client import Client, Unreachable
+from trainyard.client.apiserver import kubeconfig
 
 LOOPBACK = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
 

@@ -12,21 +12,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.network import silent_port
-from trainyard.client import (
-    Client,
-    Job,
-    Phase,
-    Spec,
-    Status,
-    TrainyardError,
-    Unreachable,
-    connection,
-    following,
-    watching,
-)
-from trainyard.client.connection import Connection
+from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError, Unreachable, following
+from trainyard.client.apiserver import connection, watching
+from trainyard.client.apiserver.connection import Connection
 from trainyard.client.feed import Stop
-from trainyard.client.logs import Logs
+from trainyard.client.logs.job_logs import Logs
 from trainyard.client.records import Pod
 
 
@@ -138,14 +128,14 @@ def test_a_server_that_never_answers(tmp_path, monkeypatch, limit, connects):
 
 def test_the_silent_pod_of_a_finished_job_is_given_up(tmp_path, monkeypatch):
     pod = Pod("on-a-dead-node", 0, "worker", "host", "Running", started=True, ended=False)
-    monkeypatch.setattr(following, "LAST_WORDS_SECONDS", 0.01)
+    monkeypatch.setattr(following, "FINAL_LOG_SECONDS", 0.01)
     monkeypatch.setattr(following, "pods_of", lambda *_: [pod])
     monkeypatch.setattr(following, "watch", lambda *_, **__: ())
     job = Job("job", "ns", "uid", Spec(script="a.py"), Status(phase=Phase.FAILED))
     with silent_port(connects=True) as port:
         logs = Logs(silent := Connection(kubeconfig(tmp_path, port)), job)
         monkeypatch.setattr(logs, "so_far", lambda *_: ())
-        assert list(following.Following(silent, job, logs).news()) == [pod, job]
+        assert list(following.Follower(silent, job, logs).updates()) == [pod, job]
 
 
 def test_a_misindented_kubeconfig_is_not_quoted(tmp_path):

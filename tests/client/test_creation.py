@@ -10,7 +10,8 @@ from botocore.httpsession import URLLib3Session
 
 from tests.client.api_server import JOBS
 from tests.client.test_connection import kubeconfig
-from trainyard.client import Client, Refused, Spec, Unreachable, creation
+from trainyard.client import Client, Refused, Spec, Unreachable
+from trainyard.client.submitting import creation
 
 RAISED = {signal.SIGINT: KeyboardInterrupt, signal.SIGTERM: SystemExit}
 SPEC = Spec(script="a.py")
@@ -71,7 +72,7 @@ def interrupt(api, position, number, stored):
     api.around = around
 
 
-@pytest.mark.parametrize("stored", ["before", "after", "never"])
+@pytest.mark.parametrize("stored", ["before", "after", pytest.param("never", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("number", RAISED)
 def test_a_signal_at_any_request_leaves_nothing(api, submit, monkeypatch, number, stored):
     monkeypatch.setattr(creation, "UNDO_SECONDS", 0.5 if stored == "never" else 10)

@@ -4,11 +4,11 @@ import re
 import pytest
 
 from tests.client.test_packing import write
-from trainyard.client import folder, ignored
+from trainyard.client.code import folder, ignored
 
 
 def described(root):
-    return ignored.describe(folder.survey(root))
+    return ignored.describe(folder.scan(root))
 
 
 def test_the_largest_come_first_and_tools_files_are_not_named(tmp_path):
@@ -39,7 +39,7 @@ def test_the_advice_works(tmp_path, rules, files):
     line, file = re.search(r"add the line (\S+) to (\S+)$", described(tmp_path)).groups()
     with open(tmp_path / file, "a") as opened:
         opened.write(line)
-    assert set(files) <= set(folder.survey(tmp_path).files)
+    assert set(files) <= set(folder.scan(tmp_path).files)
     assert described(tmp_path) is None
 
 
@@ -54,5 +54,5 @@ def test_a_huge_folder_is_not_walked_to_its_end(tmp_path, monkeypatch):
     monkeypatch.setattr(ignored, "MAX_MEASURED", 10)
     write(tmp_path, {".gitignore": "*/", "small/a": "x" * 3} | {f"huge/{number}": "x" for number in range(50)})
     os.symlink(tmp_path / "huge", tmp_path / "small/link")
-    huge, small = sorted(ignored.largest_first(folder.survey(tmp_path)), key=str)
+    huge, small = sorted(ignored.largest_first(folder.scan(tmp_path)), key=str)
     assert (str(huge), small.whole) == ("huge/ (at least 5 B)", True)

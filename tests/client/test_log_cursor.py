@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainyard.api.model import epoch, timestamp
-from trainyard.client.log_cursor import Cursor
+from trainyard.client.logs.cursor import Cursor
 
 TEXTS = st.lists(st.sampled_from([b"a", b" ", b"\r", b"\xff", b"\x0c"]), max_size=5).map(b"".join)
 

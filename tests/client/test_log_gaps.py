@@ -1,23 +1,24 @@
 """Missing lines are named, and no others. tests/e2e/test_rotation.py does the same with a real kubelet."""
 
 import threading
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 
 from tests.client.test_log_cursor import entry
-from trainyard.api.group import Clock, Group, Stage
-from trainyard.client import Job, Phase, Pod, Spec, Status, Unreachable, log_start, pod_log
+from trainyard.api.model import timestamp
+from trainyard.api.status import Condition
+from trainyard.client import Job, Phase, Pod, Spec, Status, Unreachable
 from trainyard.client.errors import Silent
 from trainyard.client.feed import Stop
-from trainyard.client.log_gaps import Continuity, Gap
-from trainyard.client.pod_log import PodLog
-from trainyard.runtimes import naming
+from trainyard.client.logs import beginning, pod_log
+from trainyard.client.logs.gaps import Continuity, Gap
+from trainyard.client.logs.pod_log import PodLog
 
 BEGUN, OUTPUT = b"[trainyard] Starting attempt 1", b"[rank 0] x"
-GROUP = Group(stage=Stage.RUNNING, since=0, serials=[0], clock=Clock(at=0))
-JOB = Job("job", "ns", "uid", Spec(script="a.py"), Status(phase=Phase.RUNNING, reason="Training", group=GROUP))
-POD = Pod(naming.pod_name(JOB, 0, 0), 0, "worker", "host", "Running", started=True, ended=False)
+RUNNING = Condition(type="Running", status="True", reason="Training", message="", last_transition_time=timestamp(10))
+JOB = Job("job", "ns", "uid", Spec(script="a.py"), Status(phase=Phase.RUNNING, reason="Training", conditions=[RUNNING]))
+POD = Pod("job-0", 0, "worker", "host", "Running", started=True, ended=False, created=5)
 
 
 def file(*times):
@@ -69,12 +70,13 @@ def no_pauses(monkeypatch):
     ],
 )
 def test_a_lost_beginning(head, has_run, lost):
-    assert log_start.is_lost(head, has_run) == lost
+    assert beginning.is_lost(head, has_run) == lost
 
 
 def test_only_a_member_is_known_to_have_run():
-    newcomer = SimpleNamespace(name=naming.pod_name(JOB, 0, 1), node_rank=0)
-    assert (log_start.has_run(JOB, POD), log_start.has_run(JOB, newcomer)) == (True, False)
+    newcomer, replaced = replace(POD, created=11), replace(POD, state="Terminating")
+    assert [beginning.has_run(JOB, pod) for pod in (POD, newcomer, replaced)] == [True, False, False]
+    assert not beginning.has_run(replace(JOB, status=Status()), POD)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped
-from trainyard.client import Spec, TrainyardError, yaml_text
-from trainyard.client.manifests import check, fresh_name, job_manifest, parse
+from trainyard.client import Spec, TrainyardError
+from trainyard.client.manifests import yaml_text
+from trainyard.client.manifests.checking import check, fresh_name, job_manifest
+from trainyard.client.manifests.reading import parse
 
 TEXT = "kind: A\nspec:\n  rate: 1e-3\n  day: 2030-01-01\n  at: 1:30\n  code: |\n    é😀\n    b\n"
 READ = {"kind": "A", "spec": {"rate": 0.001, "day": "2030-01-01", "at": "1:30", "code": "é😀\nb\n"}}

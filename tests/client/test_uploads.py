@@ -6,7 +6,8 @@ import pytest
 from botocore.httpsession import URLLib3Session
 
 from tests.client.api_server import JOBS, ApiServer
-from trainyard.client import Spec, uploads
+from trainyard.client import Spec
+from trainyard.client.code import uploads
 
 
 @pytest.fixture
@@ -74,6 +75,7 @@ def test_a_sweep_takes_only_this_namespace_s_archives_that_no_job_names(
     assert kept | {submit("new")} == stored()
 
 
+@pytest.mark.slow
 def test_a_sweep_spares_a_submission_that_has_no_job_yet(api, submit, stored):
     young = submit("young")
     forget(api, "young")
@@ -93,6 +95,7 @@ def test_deleting_spares_what_another_job_names_and_what_is_not_its_own(api, sub
     assert stored() == {uri, users}
 
 
+@pytest.mark.slow
 def test_a_copy_that_is_submitted_to_another_cluster_keeps_the_archive(api, submit, stored, tmp_path, all_old):
     uri = submit("job")
     with ApiServer(tmp_path) as other_cluster:
@@ -102,6 +105,7 @@ def test_a_copy_that_is_submitted_to_another_cluster_keeps_the_archive(api, subm
     assert uri in stored()
 
 
+@pytest.mark.slow
 def test_a_copy_that_cannot_mark_the_archive_is_warned_of(api, submit, minio, monkeypatch):
     uri, said = submit("job"), []
     for name, value in minio.temporary_keys("s3:GetObject").items():
@@ -110,6 +114,7 @@ def test_a_copy_that_cannot_mark_the_archive_is_warned_of(api, submit, minio, mo
     assert f"cannot create {uri}.keep" in said[0]
 
 
+@pytest.mark.slow
 def test_rights_in_one_namespace_are_enough(api, submit, stored):
     api.forbidden = {("GET", f"{JOBS}/trainingjobs")}
     submit("job")
@@ -117,6 +122,7 @@ def test_rights_in_one_namespace_are_enough(api, submit, stored):
     assert stored() == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unreadable",
     [
@@ -132,10 +138,8 @@ def test_nothing_is_deleted_where_the_cluster_cannot_be_asked(api, submit, store
     assert uri in stored()
 
 
-@pytest.mark.parametrize(
-    "rights",
-    [pytest.param(["s3:PutObject"], marks=pytest.mark.slow), ["s3:PutObject", "s3:GetObject", "s3:ListBucket"]],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("rights", [["s3:PutObject"], ["s3:PutObject", "s3:GetObject", "s3:ListBucket"]])
 def test_missing_rights_on_s3_are_no_failure(api, submit, stored, minio, monkeypatch, all_old, rights):
     for name, value in minio.temporary_keys(*rights).items():
         monkeypatch.setenv(name, value)

@@ -9,7 +9,7 @@ from trainyard.cluster.queue import WorkQueue
 
 
 @pytest.mark.parametrize("delays", [(-1, 60), (0.0001, 60), (60, 0), (60, 0.01, 30)])
-def test_the_earliest_wish_wins_also_one_that_is_due_already(delays):
+def test_the_earliest_timer_wins_also_one_that_is_due_already(delays):
     async def scenario():
         queue = WorkQueue()
         with queue.opened():

@@ -20,8 +20,8 @@ CASES = {
 
 
 def measure():
-    from trainyard_trainers.ctr.auc import auc
-    from trainyard_trainers.group import join
+    from trainyard_trainers.clicks.training.auc import auc
+    from trainyard_trainers.loop.group import join
 
     group = join()
     mine = {

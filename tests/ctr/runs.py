@@ -101,7 +101,7 @@ def failure(ranks):
 
 def keeping_predictions(*arguments, module):
     """The trainer, which also leaves each rank's last logits and labels beside its log."""
-    from trainyard_trainers.ctr.training import Clicks
+    from trainyard_trainers.clicks.training.workload import Clicks
 
     predict = Clicks.predict
 

@@ -16,7 +16,7 @@ KEYS = sum(SIZES)
 
 
 def in_small_chunks(*arguments, module):
-    from trainyard_trainers.ctr import tables
+    from trainyard_trainers.clicks.model import tables
 
     tables.CHUNK_BYTES = 7 * 16
     trainer(*arguments, module=module)
@@ -73,14 +73,14 @@ def test_a_damaged_or_mismatched_file_is_named(launch, tmp_path, model, words):
 
 
 def test_a_folder_must_hold_one_model(tmp_path):
-    from trainyard_trainers.ctr.initial_weights import find_snapshot
+    from trainyard_trainers.clicks.model.initial_weights import find_model_files
 
     with fails("DataNotFound", "neither a dense model file nor a folder with one"):
-        find_snapshot(str(tmp_path))
+        find_model_files(str(tmp_path))
     write_model(tmp_path, [0])
     shutil.copy(tmp_path / "my_dense_5.model", tmp_path / "other_dense_7.model")
     with fails("InvalidData", "different prefixes"):
-        find_snapshot(str(tmp_path))
+        find_model_files(str(tmp_path))
 
 
 def test_a_run_from_other_weights_is_not_resumed(launch, tmp_path, monkeypatch):

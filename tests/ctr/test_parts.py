@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from trainyard.api.trainers.ctr import Dcn, Dlrm
-from trainyard_trainers.command_line import parse
-from trainyard_trainers.ctr.tables import place
-from trainyard_trainers.ctr.training import plan_of
+from trainyard_trainers.clicks.model.tables import place
+from trainyard_trainers.clicks.training.workload import schedule_of
 from trainyard_trainers.dcn.dropout import masks
 from trainyard_trainers.dlrm.network import _Dots
-from trainyard_trainers.order import Position
+from trainyard_trainers.loop.command_line import parse
+from trainyard_trainers.loop.order import Position
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from trainyard_trainers.order import Position
     ],
 )
 def test_the_length_is_in_steps_or_epochs(model, given, steps):
-    assert plan_of(model(data="a", **given), rows=2049, ranks=2).last_step(Position()) == steps
+    assert schedule_of(model(data="a", **given), rows=2049, ranks=2).last_step(Position()) == steps
 
 
 @pytest.mark.parametrize("text", ["4,5", "[4, 5]", "4 5"])

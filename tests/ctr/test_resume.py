@@ -12,12 +12,12 @@ import pytest
 from tests.checkpoint.runs import succeeded
 from tests.ctr.runs import assert_same, failure, model_files
 from tests.trainers.ranks import trainer
-from trainyard_checkpoint import votes
+from trainyard_checkpoint.saving import votes
 
 
 def signalled(number, rank, step, *arguments, module):
     """The trainer, with a signal that reaches one rank once the saves before that step are committed."""
-    from trainyard_trainers.ctr.training import Clicks
+    from trainyard_trainers.clicks.training.workload import Clicks
 
     votes.PERIOD_SECONDS = 0  # as with slow steps
     take = Clicks.step

@@ -106,7 +106,7 @@ def test_mismatched_inputs_are_named_on_every_rank(launch, tmp_path):
     assert "ranks 0 and 1 found different rows" in failure(launch("dlrm", 2, flags={1: ["--data", other]}))
 
 
-def test_a_failed_snapshot_is_named_on_every_rank(launch, tmp_path):
+def test_a_failed_model_file_is_named_on_every_rank(launch, tmp_path):
     (tmp_path / "0_sparse_1.model").touch()
     assert "0_sparse_1.model/emb_vector" in failure(launch("dlrm", 2, maxSteps=1, output=tmp_path))
 
@@ -114,7 +114,7 @@ def test_a_failed_snapshot_is_named_on_every_rank(launch, tmp_path):
 def test_ranks_can_be_forked_after_the_import_which_writes_nothing(clicks, tmp_path):
     code = (
         "import runpy, trainyard_trainers.dcn, trainyard_trainers.dlrm\n"
-        "from trainyard_agent.warm_parent import _hazard\n"
+        "from trainyard_agent.in_rank.warm_parent import _hazard\n"
         "print('hazard:', _hazard())\n"
         "runpy.run_module('trainyard_trainers.dcn', run_name='__main__')"
     )

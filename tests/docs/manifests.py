@@ -1,4 +1,4 @@
-"""What each block of YAML in the docs is."""
+"""Sorts the docs' blocks of YAML by what they describe."""
 
 import yaml
 
@@ -12,7 +12,7 @@ PROGRAMS = {"trainer", "script", "module", "command"}
 
 
 def kind_of(block):
-    """None if no test knows how to check it. A few names, such as s3, are both a job's field and a chart's value."""
+    """Return the block's kind, or None if no test can check it. A name such as s3 is a job's and the chart's."""
     match document := yaml.safe_load(block.text):
         case {"kind": "TrainingJob"}:
             return "job"
@@ -32,7 +32,7 @@ def of_kind(*kinds):
 
 
 def as_job(block):
-    """Fields get what they need around them."""
+    """Return the block as a whole job, completing a block that holds only some fields."""
     document = yaml.safe_load(block.text)
     if kind_of(block) == "job":
         return document

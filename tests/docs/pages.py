@@ -27,7 +27,7 @@ def _tokens(page):
 
 
 def blocks(*languages):
-    """Blocks of code in these languages, or all."""
+    """Return the blocks of code in these languages, or all blocks."""
     found = [
         Piece(page, token.map[0] + 1, token.content, token.info.strip())
         for page in PAGES
@@ -44,7 +44,7 @@ def _inline(*kinds):
 
 
 def spans():
-    """What stands between backticks."""
+    """Return every piece of text between backticks."""
     return [Piece(page, line, token.content) for page, line, token in _inline("code_inline")]
 
 
@@ -54,7 +54,7 @@ def links():
 
 
 def anchors(page):
-    """As GitHub makes them from the headings."""
+    """Return the page's anchors, as GitHub makes them from the headings."""
     tokens, made = _tokens(page), []
     for heading in (tokens[at + 1] for at, token in enumerate(tokens) if token.type == "heading_open"):
         words = "".join(child.content for child in heading.children)
@@ -63,12 +63,12 @@ def anchors(page):
 
 
 def first_cells(page, heading):
-    """The spans in the first column of the page's tables that have this heading."""
+    """Return the spans in the first column of the page's tables that have this heading."""
     tables = re.findall(rf"(?m)^\| {heading} \|.*\n((?:\|.*\n)+)", (ROOT / "docs" / f"{page}.md").read_text())
     return [span for row in "".join(tables).splitlines() for span in re.findall("`(.+?)`", row.split("|")[1])]
 
 
 def snippet(page):
-    """The page's one block of Python."""
+    """Return the page's one block of Python."""
     (block,) = (block for block in blocks("python") if block.page.stem == page)
     return block.text

@@ -16,7 +16,7 @@ from tests.chart.objects import settings_of
 from tests.docs.pages import ROOT, blocks, first_cells, spans
 from trainyard.api.trainers import Trainer
 from trainyard.cli import app
-from trainyard_trainers.command_line import parse
+from trainyard_trainers.loop.command_line import parse
 
 TRAINYARD = typer.main.get_command(app)
 TRAINERS = {f"trainyard_trainers.{name}": field.annotation.__args__[0] for name, field in Trainer.model_fields.items()}
@@ -27,7 +27,7 @@ FLAGS_OF_OTHERS = {"--build-arg", "--no-deps", "--reuse-values"}
 
 
 def commands(pattern):
-    """Where it stands and its words, for each span and each line of shell, from the end of the pattern on."""
+    """Yield each span or line of shell that matches, as its place in the docs and its words after the match."""
     for piece in spans() + blocks("sh", "console"):
         for line in piece.text.replace("\\\n", " ").splitlines():
             if start := re.search(pattern, line.partition(" # ")[0]):

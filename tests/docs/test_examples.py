@@ -8,7 +8,7 @@ import yaml
 
 from tests.docs.pages import ROOT
 from tests.local.jobs import run
-from trainyard.client.manifests import check
+from trainyard.client.manifests.checking import check
 
 EXAMPLES = {file.stem: yaml.safe_load(file.read_text()) for file in sorted((ROOT / "examples").iterdir())}
 NEED_GPUS = {"dcn-gpus", "dlrm-gpus", "fsdp", "gpus", "modernbert-gpus"}

@@ -11,7 +11,7 @@ from tests.chart.objects import settings_of
 from tests.docs.manifests import FIELDS, VALUES, as_job, kind_of, of_kind
 from tests.docs.pages import ROOT, Piece, blocks, first_cells
 from trainyard.api.status import Phase, Status
-from trainyard.client.manifests import check, job_manifest
+from trainyard.client.manifests.checking import check, job_manifest
 
 
 def test_every_block_is_of_a_kind_that_is_checked():

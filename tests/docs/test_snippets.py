@@ -1,4 +1,4 @@
-"""Each block of Python runs, on what its page says is there."""
+"""Each block of Python in the docs runs, given the files and names that its page assumes."""
 
 import re
 import subprocess

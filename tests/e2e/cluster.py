@@ -3,8 +3,12 @@
 import base64
 import contextlib
 import functools
+import http.client
 import json
+import math
+import re
 import subprocess
+import time
 import urllib.error
 import urllib.request
 import uuid
@@ -12,12 +16,14 @@ from pathlib import Path
 
 import boto3
 
+from tests.e2e.sharing import disrupts
 from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 OPERATOR_NAMESPACE = "trainyard-system"
 OPERATOR_PODS = f"/api/v1/namespaces/{OPERATOR_NAMESPACE}/pods"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+HARMLESS_TO_WRITE = re.compile(r"/namespaces($|/test-)|/subjectaccessreviews|/priorityclasses")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -28,7 +34,7 @@ def kubectl(*words, given=None, check=True):
 
 
 class Cluster:
-    """Reads go through one `kubectl proxy`, because starting kubectl for each would take a core."""
+    """A client of the cluster. Requests share one `kubectl proxy`, because a kubectl for each would take a core."""
 
     def __init__(self, address):
         self._address = address
@@ -39,7 +45,7 @@ class Cluster:
     @classmethod
     @contextlib.contextmanager
     def connect(cls):
-        command = ["kubectl", "proxy", "--port=0"]  # it repeats on stderr each error that it answers with
+        command = ["kubectl", "proxy", "--port=0"]  # its stderr only repeats the errors in its answers
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as proxy:
             try:
                 yield cls(f"http://{proxy.stdout.readline().split()[-1]}")
@@ -47,13 +53,15 @@ class Cluster:
                 proxy.kill()
 
     def open(self, path, method="GET", body=None, seconds=None):
+        if method != "GET" and not HARMLESS_TO_WRITE.search(path):
+            disrupts(f"{method} {path}")
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self._address + path, data, {"Content-Type": kind}, method=method)
         return DIRECT.open(request, timeout=seconds)
 
     def send(self, method, path, body=None):
-        """None if there is no such object."""
+        """Send the request, and return the answer's JSON, or None if there is no such object."""
         try:
             with self.open(path, method, body) as response:
                 return json.load(response)
@@ -66,16 +74,27 @@ class Cluster:
         return self.send("GET", path)
 
     def watch(self, path, selector, seconds):
-        """The objects as they are, and then each change."""
-        listed = self.get(f"{path}?{selector}")
-        yield from listed["items"]
-        since = f"resourceVersion={listed['metadata']['resourceVersion']}"
-        with self.open(f"{path}?{selector}&watch=1&{since}&timeoutSeconds={seconds}") as changes:
-            yield from (json.loads(line)["object"] for line in changes)
+        """Yield the objects as they are, and then each change for that many seconds, also if a connection breaks."""
+        deadline, version = time.monotonic() + seconds, None
+        while (left := math.ceil(deadline - time.monotonic())) > 0:
+            if version is None:
+                listed = self.get(f"{path}?{selector}")
+                version = listed["metadata"]["resourceVersion"]
+                yield from listed["items"]
+            query = f"{selector}&watch=1&resourceVersion={version}&timeoutSeconds={left}"
+            broken = contextlib.suppress(OSError, http.client.HTTPException, json.JSONDecodeError)
+            with broken, self.open(f"{path}?{query}") as changes:
+                for change in map(json.loads, changes):
+                    if change["type"] == "ERROR":  # the API server has forgotten the version
+                        version = None
+                        break
+                    version = change["object"]["metadata"]["resourceVersion"]
+                    yield change["object"]
+            time.sleep(0.1)
 
     @property
     def s3_variables(self):
-        """For a program on this machine."""
+        """Return the variables with which a program on this machine reaches the cluster's S3."""
         return self.s3_keys | {"AWS_ENDPOINT_URL": self.settings["s3EndpointOutside"], "AWS_REGION": "us-east-1"}
 
     @functools.cached_property
@@ -89,7 +108,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def namespace(self):
-        """A new one that enforces the restricted Pod Security level and has the Secret s3."""
+        """Make a namespace for the block, which enforces the restricted Pod Security level and has the Secret s3."""
         name = f"test-{uuid.uuid4().hex[:8]}"
         path, labels = f"/api/v1/namespaces/{name}", {"pod-security.kubernetes.io/enforce": "restricted"}
         self.send("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
@@ -104,7 +123,7 @@ class Cluster:
             self.send("DELETE", path)
 
     def quota(self, namespace, name, **hard):
-        """Makes a ResourceQuota and waits until it is enforced. Gives its path."""
+        """Make a ResourceQuota, wait until it is enforced, and return its path."""
         quotas = f"/api/v1/namespaces/{namespace}/resourcequotas"
         self.send("POST", quotas, {"metadata": {"name": name}, "spec": {"hard": hard}})
         eventually(lambda: self.get(f"{quotas}/{name}")["status"].get("used"), "the quota to count")
@@ -112,7 +131,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def capacity(self, resource, count):
-        """Every node offers that many of a resource that it does not have."""
+        """Make every node offer `count` of a resource that it does not have, within the block."""
         nodes = [f"/api/v1/nodes/{node['metadata']['name']}/status" for node in self.get("/api/v1/nodes")["items"]]
 
         def offer(amount):
@@ -128,7 +147,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def definition(self, api_version, kind):
-        """A stand-in for another project's CRD, which takes any object."""
+        """Install a stand-in for another project's CRD within the block. The stand-in accepts any object."""
         (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         spec = {
@@ -150,7 +169,7 @@ class Cluster:
         return self.get(f"{OPERATOR_PODS}?labelSelector=app.kubernetes.io/component=operator")["items"]
 
     def leader(self):
-        """Its pod, once there is one that acts."""
+        """Wait until one operator leads, and return its pod."""
 
         def leading():
             pods = [pod for pod in self.operator_pods() if "trainyard.dev/leader" in pod["metadata"]["labels"]]
@@ -160,7 +179,7 @@ class Cluster:
         return eventually(leading, "a leader")
 
     def metrics(self, pod):
-        """An operator's series by name and labels, or none if it does not answer."""
+        """Return an operator pod's series by name and labels, or no series if the pod does not answer."""
         try:
             with self.open(f"{OPERATOR_PODS}/{pod['metadata']['name']}:8080/proxy/metrics", seconds=5) as page:
                 samples = [line.rpartition(" ") for line in page.read().decode().splitlines() if line[0] != "#"]

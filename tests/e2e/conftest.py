@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e import sharing
 from tests.e2e.cluster import Cluster, kubectl
 from tests.e2e.job import SMALL, Job, manifest
 
@@ -16,11 +17,17 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.cluster)
+            item.add_marker(pytest.mark.timeout(900))  # unless the test has a limit of its own
+
+
+@pytest.fixture(autouse=True)
+def guard(request, monkeypatch):
+    monkeypatch.setattr(sharing, "shared", not request.node.get_closest_marker("disruptive"))
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    """Only a cluster that `make up` prepared, and never one that merely is the developer's current context."""
+    """Connect to the cluster that `make up` prepared, and never to the developer's current context."""
     asked = ("get", "configmap", "trainyard-dev", "-n", "default", "--request-timeout=10s")
     if not (os.environ.get("KUBECONFIG") and shutil.which("kubectl")) or kubectl(*asked, check=False).returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("KUBECONFIG names no cluster from `make up`")
@@ -36,7 +43,7 @@ def namespace(cluster):
 
 @pytest.fixture
 def apply(cluster, namespace):
-    """Applies a spec with small requests. Anything but a trainer runs in an image that holds nothing of ours."""
+    """Return a function that applies a spec with small requests, by default in the plain image or a trainer's."""
 
     def apply(name="job", **spec):
         image = {} if "trainer" in spec else {"image": cluster.settings["plainImage"]}
@@ -47,7 +54,7 @@ def apply(cluster, namespace):
 
 @pytest.fixture
 def mnist(namespace):
-    """A spec that trains on the subset, with a checkpoint location of the test's own."""
+    """Return a function that builds a spec for the MNIST subset, with a checkpoint location of the test's own."""
 
     def spec(run="mnist", **parameters):
         return {

@@ -1,4 +1,4 @@
-"""Things that happen to a running job, and a program for them to happen to."""
+"""Faults to inject into jobs, nodes and the operator, and a training loop to inject them into."""
 
 import contextlib
 import re
@@ -6,6 +6,7 @@ import subprocess
 
 from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT
 from tests.e2e.job import script
+from tests.e2e.sharing import disrupts
 from tests.waiting import eventually
 
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{OPERATOR_NAMESPACE}/leases/trainyard"
@@ -39,12 +40,12 @@ os._exit(0)
 
 
 def loop(last_attempt=2, **restart):
-    """Two nodes all-reduce without end, until that attempt."""
+    """Return a spec whose two nodes all-reduce without end, and finish only in `last_attempt`."""
     return {"nodes": 2, "args": [str(last_attempt)], "restart": {"preload": ["torch"]} | restart, **script(LOOP)}
 
 
 def stepping(job, attempt=1, node=1):
-    """Waits until that node's rank steps in that attempt, and gives its process id."""
+    """Wait until the node's rank steps in the attempt, and return its process id."""
     pattern = re.compile(rf"attempt {attempt} steps in process (\d+)")
     return eventually(lambda: pattern.search(job.log(node)), job.story)[1]
 
@@ -54,6 +55,8 @@ def send(job, signal, pid, node=1):
 
 
 def hack(*words):
+    if words[0].startswith("stop-"):
+        disrupts(f"hack/cluster {words[0]}")
     done = subprocess.run([ROOT / "hack/cluster", *words], capture_output=True, text=True)
     assert not done.returncode, f"hack/cluster {words[:6]}: {done.stderr}"
     return done.stdout
@@ -65,7 +68,8 @@ def on_node(name, *command):
 
 @contextlib.contextmanager
 def dropping(node, *match, chains=("INPUT", "OUTPUT", "FORWARD")):
-    """The node drops the packets that iptables matches by these words."""
+    """Make the node drop the packets that these iptables arguments match, within the block."""
+    disrupts(f"dropping packets on {node}")
     for chain in chains:
         on_node(node, "iptables", "--wait", "-t", "mangle", "--insert", chain, *match, "-j", "DROP")
     try:
@@ -80,7 +84,9 @@ def container_of(pod):
 
 
 def kill_container(pod, signal="SIGKILL"):
-    """From the node, since nothing inside a container can SIGKILL its first process."""
+    """Signal the pod's container from its node, since nothing inside a container can SIGKILL its first process."""
+    if pod["metadata"]["namespace"] == OPERATOR_NAMESPACE:
+        disrupts(f"sending {signal} to the operator")
     on_node(pod["spec"]["nodeName"], *CONTAINERD, "tasks", "kill", f"--signal={signal}", container_of(pod))
 
 
@@ -103,7 +109,7 @@ def evict_pod(cluster, pod):
 
 
 def node_without_operator(cluster):
-    """Without the leader, that is."""
+    """Return the node on which the operator's leader does not run."""
     return (set(NODES) - {cluster.leader()["spec"]["nodeName"]}).pop()
 
 
@@ -119,7 +125,7 @@ def powered_off(cluster, node):
 
 @contextlib.contextmanager
 def cut_off(cluster, node):
-    """From the API server and the operator, but not from S3."""
+    """Cut the node off from the API server and the operator within the block, but not from S3."""
     try:
         with dropping(node, *CONTROL_TRAFFIC):
             yield
@@ -134,7 +140,7 @@ def await_untainted(cluster, node):
 
 @contextlib.contextmanager
 def operator_away(cluster):
-    """The leader is killed without warning and no standby is left. New ones start at the end of the block."""
+    """Kill the leader without warning, and remove the standby. New replicas start at the end of the block."""
     scale = f"/apis/apps/v1/namespaces/{OPERATOR_NAMESPACE}/deployments/trainyard/scale"
     replicas = cluster.get(scale)["spec"]["replicas"]
     kill_container(cluster.leader())
@@ -145,17 +151,17 @@ def operator_away(cluster):
         eventually(lambda: not cluster.operator_pods(), "the operator to go")
         yield
     finally:
-        cluster.send("DELETE", LEASE)  # or the next leader would wait it out
+        cluster.send("DELETE", LEASE)  # or the next leader would wait for the Lease to expire
         cluster.send("PATCH", scale, {"spec": {"replicas": replicas}})
         cluster.leader()
 
 
 @contextlib.contextmanager
 def calls_out():
-    """Gives a function that counts the packets which pods have sent to addresses outside the cluster. None leaves."""
+    """Drop the packets that pods send to addresses outside the cluster, and yield a function that counts them."""
     outbound = ["-s", "10.244.0.0/16", "!", "-d", "10.0.0.0/8"]
     if hack("kind").strip() == "kind":
-        outbound += ["-m", "iprange", "!", "--dst-range", "172.16.0.0-172.31.255.255"]  # Docker's, with S3
+        outbound += ["-m", "iprange", "!", "--dst-range", "172.16.0.0-172.31.255.255"]  # S3 is on Docker's network
 
     def count():
         words = ["iptables", "-t", "mangle", "--list", "FORWARD", "1", "--verbose", "--exact", "--numeric"]

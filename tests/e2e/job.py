@@ -11,6 +11,8 @@ from tests.waiting import eventually
 
 SMALL = {"requests": {"cpu": "50m", "memory": "128Mi"}}
 FINISHED = ("Succeeded", "Failed")
+PATIENCE_SECONDS = 420
+"""How long a test waits for a status. Jobs are up to three times slower while other tests share the cores."""
 
 
 def manifest(name, spec):
@@ -18,12 +20,12 @@ def manifest(name, spec):
 
 
 def script(text):
-    """The part of a spec that runs this text as train.py."""
+    """Return the part of a spec that runs this text as train.py."""
     return {"script": "train.py", "code": {"files": {"train.py": textwrap.dedent(text)}}}
 
 
 def example(name, namespace):
-    """An example's spec, with a checkpoint location of the test's own."""
+    """Return an example's spec, with a checkpoint location of the test's own."""
     spec = yaml.safe_load((ROOT / f"examples/{name}.yaml").read_text())["spec"]
     return spec | {"checkpoint": spec["checkpoint"] | {"uri": f"s3://runs/{namespace}/{name}"}}
 
@@ -44,12 +46,12 @@ class Job:
     def status(self):
         return self.cluster.get(self.path).get("status", {})
 
-    def versions(self, seconds=120):
-        """The job as it is, and then after each change."""
+    def versions(self, seconds=PATIENCE_SECONDS):
+        """Yield the job as it is, and then after each change."""
         return self.cluster.watch(self.path.rpartition("/")[0], f"fieldSelector=metadata.name={self.name}", seconds)
 
-    def until(self, condition=None, seconds=120, **fields):
-        """The first status that has these fields and meets the condition. Fails as soon as the job ends otherwise."""
+    def until(self, condition=None, seconds=PATIENCE_SECONDS, **fields):
+        """Return the first status that has these fields and meets the condition. Fail if the job ends first."""
         for job in self.versions(seconds):
             status = job.get("status", {})
             if status and fields.items() <= status.items() and (not condition or condition(status)):
@@ -58,32 +60,32 @@ class Job:
                 break
         raise AssertionError(f"waited in vain for {fields or 'a condition'}\n{self.story()}")
 
-    def succeeds(self, seconds=120):
+    def succeeds(self, seconds=PATIENCE_SECONDS):
         return self._ends("Succeeded", seconds)
 
     def fails(self):
-        return self._ends("Failed", 120)
+        return self._ends("Failed", PATIENCE_SECONDS)
 
     def _ends(self, phase, seconds):
-        """A finished job's pods always end too, which frees their GPUs."""
+        """Wait for the final phase, and then for the pods to end, which frees their GPUs."""
         status = self.until(phase=phase, seconds=seconds)
-        eventually(lambda: all(pod["status"]["phase"] in FINISHED for pod in self.pods()), self.story, 30)
+        eventually(lambda: all(pod["status"]["phase"] in FINISHED for pod in self.pods()), self.story)
         return status
 
     def edit(self, **spec):
         self.cluster.send("PATCH", self.path, {"spec": spec})
 
     def pods(self):
-        """By node rank, and then by age."""
+        """Return the job's pods, sorted by node rank and then by age."""
         pods = self.cluster.get(f"{self.core}/pods?labelSelector=trainyard.dev/job={self.name}")["items"]
         return sorted(pods, key=lambda pod: (node_rank(pod), pod["metadata"]["creationTimestamp"]))
 
     def await_pods(self, count):
-        """Waits until the job has exactly that many pods. They are made one by one, after the status tells of them."""
+        """Wait until the job has exactly `count` pods. The operator makes them after it has written the status."""
         return eventually(lambda: len(pods := self.pods()) == count and pods, lambda: f"{count} pods\n{self.story()}")
 
     def pod(self, rank=0, condition=lambda pod: True):
-        """Waits until that node has a pod and its newest meets the condition, and gives that pod."""
+        """Wait until the node's newest pod meets the condition, and return that pod."""
 
         def newest():
             pods = [pod for pod in self.pods() if node_rank(pod) == rank]
@@ -95,7 +97,7 @@ class Job:
         return self.pod(rank)["metadata"]["name"]
 
     def log(self, rank=None):
-        """Of one node, or of all."""
+        """Return the log of one node, or of all nodes."""
         return "".join(self._log(pod) for pod in self.pods() if rank in (None, node_rank(pod)))
 
     def log_of(self, pod, tail=None):
@@ -104,16 +106,16 @@ class Job:
             return log.read().decode(errors="replace")
 
     def logs(self, text, times=1):
-        """Waits until the pods have printed the text that often."""
+        """Wait until the pods have printed the text `times` times, and return their log."""
         return eventually(lambda: (log := self.log()).count(text) >= times and log, lambda: f"{text!r}\n{self.story()}")
 
     def exec(self, rank, *command, check=True):
-        """Runs the command in that node's pod, once its container has started."""
+        """Run the command in the node's pod, once its container has started."""
         pod = self.pod(rank, lambda pod: pod["status"]["phase"] != "Pending")
         return kubectl("exec", "-n", self.namespace, pod["metadata"]["name"], "--", *command, check=check)
 
     def ungate(self, rank):
-        """Waits until that node has a pod with scheduling gates, and removes them."""
+        """Wait until the node has a pod with scheduling gates, and remove the gates."""
         pod = self.pod(rank, lambda pod: "schedulingGates" in pod["spec"])
         self.cluster.send("PATCH", f"{self.core}/pods/{pod['metadata']['name']}", {"spec": {"schedulingGates": None}})
 
@@ -122,8 +124,8 @@ class Job:
         return sorted(listed["items"], key=lambda event: event["metadata"]["name"])
 
     def event(self, reason):
-        """Waits for it, since an Event is written after the status."""
-        return eventually(lambda: next((e for e in self.events() if e["reason"] == reason), None), reason, 20)
+        """Wait for an Event with this reason, and return it. The operator writes Events after the status."""
+        return eventually(lambda: next((e for e in self.events() if e["reason"] == reason), None), reason)
 
     def story(self):
         events = "\n".join(f"{event['reason']}: {event['message']}" for event in self.events())
@@ -133,12 +135,12 @@ class Job:
     def _log(self, pod):
         try:
             return self.log_of(pod)
-        except urllib.error.HTTPError:  # it has not started, or has just gone
+        except urllib.error.HTTPError:  # the pod has not started, or has just gone
             return ""
 
 
 def node_rank(pod):
-    """KubeRay's pods have none, and come last."""
+    """Return the pod's node rank. KubeRay's pods have none, and get one that sorts last."""
     return int(pod["metadata"]["labels"].get("trainyard.dev/node-rank", 10**6))
 
 

@@ -1,4 +1,4 @@
-"""As much of KubeRay as a job sees: a Secret, and pods made from a RayCluster's templates."""
+"""A stand-in for KubeRay's operator, which makes a Secret, and pods from a RayCluster's templates."""
 
 import uuid
 
@@ -13,7 +13,7 @@ def make_secret(job, ray_cluster):
 
 
 def make_pod(job, ray_cluster, group):
-    """The API server checks the template strictly, and against the restricted Pod Security level."""
+    """Make a pod from the group's template, which the API server checks strictly and against Pod Security."""
     name, uid = (ray_cluster["metadata"][key] for key in ("name", "uid"))
     owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": name, "uid": uid, "controller": True}
     metadata, spec = group["template"]["metadata"], group["template"]["spec"]

@@ -1,4 +1,4 @@
-"""Things that happen to the operator. Each block begins when the fault is over. The benchmarks use this too."""
+"""Outages of the operator, for tests and benchmarks. Each block begins once its fault has been injected."""
 
 import contextlib
 import select
@@ -14,19 +14,21 @@ from pathlib import Path
 
 from tests.e2e import faults
 from tests.e2e.cluster import OPERATOR_NAMESPACE, OPERATOR_PODS, ROOT, kubectl
+from tests.e2e.sharing import disrupts
 from tests.waiting import eventually
 
 API_AWAY_SECONDS = 60
 
 
 def settled(cluster):
-    """Waits until every replica is of the current version and ready, and gives the leader."""
-    kubectl("rollout", "status", "deployment/trainyard", "-n", OPERATOR_NAMESPACE, "--timeout=120s")
+    """Wait until every replica is of the current version and ready, and return the leader."""
+    kubectl("rollout", "status", "deployment/trainyard", "-n", OPERATOR_NAMESPACE, "--timeout=300s")
     eventually(lambda: not any("deletionTimestamp" in p["metadata"] for p in cluster.operator_pods()), "old pods to go")
     return cluster.leader()
 
 
 def helm(*words, namespace=OPERATOR_NAMESPACE, given=None):
+    disrupts(f"helm {words[0]}")
     done = subprocess.run(["helm", *map(str, words), "-n", namespace], input=given, capture_output=True, text=True)
     assert done.returncode == 0, f"helm {words[0]}: {done.stdout}{done.stderr}"
     return done.stdout
@@ -57,7 +59,7 @@ def leader_killed(cluster):
 
 @contextlib.contextmanager
 def leader_frozen(cluster):
-    """As on a dead node, it keeps its Lease, its connections and its readiness, and answers nothing."""
+    """Freeze the leader. As on a dead node, it keeps its Lease, connections and readiness, and answers nothing."""
     leader = cluster.leader()
     faults.kill_container(leader, "SIGSTOP")
     try:
@@ -78,7 +80,7 @@ def api_away(cluster):
 
 @contextlib.contextmanager
 def new_chart(cluster):
-    """With a new column in the CRD, and certificates that last for seconds."""
+    """Upgrade to a chart with a new column in the CRD, and with certificates that last for seconds."""
     with tempfile.TemporaryDirectory() as folder:
         chart = Path(shutil.copytree(ROOT / "charts/trainyard", f"{folder}/trainyard"))
         crd = chart / "templates/crd.yaml"
@@ -103,7 +105,7 @@ class _Relay(socketserver.BaseRequestHandler):
 
 @contextlib.contextmanager
 def black_hole(cluster):
-    """Every connection that the operator has to the API server goes deaf for good, as when a NAT forgets it."""
+    """Silence the operator's open connections to the API server for good, as when a NAT forgets them."""
     server = urllib.parse.urlsplit(
         kubectl("config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}")
     )

@@ -7,8 +7,9 @@ import re
 from tests.e2e.job import script
 from tests.waiting import eventually
 
-WORKER = {"requests": {"cpu": "50m", "memory": "1Gi"}}
-HEAD = {"resources": {"requests": {"cpu": "50m", "memory": "1Gi"}}}
+# A raylet gives up if its start is starved of CPU, so Ray's pods ask for more than those of the tests beside them.
+WORKER = {"requests": {"cpu": "200m", "memory": "1Gi"}}
+HEAD = {"resources": WORKER}
 
 # Each step is a task that outlives a lost worker. The driver ends when the file `done` appears.
 STEPS = """
@@ -51,7 +52,7 @@ def steps():
 
 
 def stepping(job, attempt):
-    """What the driver of that attempt saw, once a task of its own has run."""
+    """Wait until the attempt's driver has run a task, and return its process id, first step and nodes."""
     pattern = re.compile(rf"attempt {attempt}: (.*)")
     eventually(lambda: pattern.search(job.log(0)) or job.status.get("phase") == "Failed", job.story)
     assert job.status["phase"] != "Failed", job.story()
@@ -73,7 +74,7 @@ def pid_of(job, node, name):
 
 
 def upload_ratings(cluster, namespace, rows=6000):
-    """Ratings that follow from who rates what, with sparse ids, as a spreadsheet saves them."""
+    """Upload learnable ratings with sparse ids, as a spreadsheet saves them, and return their URI."""
     chance = random.Random(0)
     pairs = chance.sample([(user, movie) for user in range(150) for movie in range(100)], rows)
     lines = [f"{user * 7 + 1};{movie * 1000 + 3};{1 + user % 3 + movie % 2},5;0" for user, movie in pairs]
@@ -83,5 +84,5 @@ def upload_ratings(cluster, namespace, rows=6000):
 
 
 def driver_of(job):
-    """The agent's youngest child."""
+    """Return the process id of the driver, which is the agent's youngest child."""
     return max(map(int, job.exec(0, "cat", "/proc/1/task/1/children").split()))

@@ -39,7 +39,11 @@ def test_a_missing_volume(apply):
 
 
 @pytest.mark.parametrize(
-    ("data", "reason"), [("s3://absent/mnist", "BucketNotFound"), ("s3://datasets/absent", "DataNotFound")]
+    ("data", "reason"),
+    [
+        ("s3://absent/mnist", "BucketNotFound"),
+        pytest.param("s3://datasets/absent", "DataNotFound", marks=pytest.mark.slow),
+    ],
 )
 def test_missing_data(apply, mnist, data, reason):
     status = apply(**mnist(data=data)).fails()
@@ -108,6 +112,7 @@ def test_the_error_that_ended_the_program_is_the_cause(apply, program, reason, w
     assert words in status["message"]
 
 
+@pytest.mark.slow
 def test_a_rank_that_is_slow_to_exit_is_still_the_cause(apply):
     program = """
         import os, threading, torch.distributed as dist

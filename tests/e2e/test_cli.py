@@ -16,7 +16,8 @@ from tests.cli.command import move_in, runner
 from tests.e2e.cluster import kubectl
 from tests.e2e.job import SMALL, Job, manifest
 from tests.waiting import eventually
-from trainyard.client import Client, NotFound, Spec, connection
+from trainyard.client import Client, NotFound, Spec
+from trainyard.client.apiserver import connection
 
 ODD = ["a b", 'it\'s "so"', "$(HOME)", "$$", "", "学習率"]
 COUNTER = """
@@ -147,7 +148,7 @@ def test_refusals_get_one_line_and_leave_nothing(trainyard, project, cluster, na
 
 
 def test_an_interrupted_submit_leaves_nothing(project, cluster, namespace, monkeypatch):
-    """The API server has done as it was asked, and the client never reads its answer."""
+    """The signal comes after the API server has created an object, and before the client reads the answer."""
     read = connection.Connection._read
 
     def interrupted(*given):
@@ -176,7 +177,7 @@ def test_no_permission(trainyard, project, namespace):
 
 def test_ctrl_c_detaches_and_a_waiting_job_can_be_managed(trainyard, small, namespace):
     words = [sys.executable, "-m", "trainyard.cli", "submit", "train.py", "-n", namespace, *small, "--gpus", "99"]
-    hear = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background shell ignores it)
+    hear = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background shell ignores SIGINT)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=hear) as process:
         assert any("Unschedulable" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)

@@ -3,6 +3,8 @@
 import itertools
 import time
 
+import pytest
+
 from tests.e2e.cluster import kubectl
 from tests.e2e.job import counters, script
 from tests.waiting import eventually
@@ -23,8 +25,8 @@ def test_a_suspended_job_saves_has_no_pods_and_resumes_as_edited(apply):
     job = apply(nodes=2, restart={"maxFailures": 0}, **FIRST_WAITS)
     job.logs("up 2 None", 2)
     job.edit(suspend=True)
-    kubectl("wait", "-n", job.namespace, "--for=condition=Suspended", "tj/job")
-    eventually(lambda: not job.pods(), "the pods to go", 2)
+    kubectl("wait", "-n", job.namespace, "--for=condition=Suspended", "--timeout=180s", "tj/job")
+    eventually(lambda: not job.pods(), "the pods to go")
     assert job.status["checkpoint"]["step"] == 5
 
     job.edit(nodes=1, suspend=False)
@@ -35,9 +37,9 @@ def test_a_suspended_job_saves_has_no_pods_and_resumes_as_edited(apply):
 
 
 def test_neither_the_deadline_nor_the_ttl_runs_during_suspension(cluster, apply):
-    job = apply(suspend=True, timeouts={"activeSeconds": 6}, ttlSecondsAfterFinished=0, **script("pass"))
+    job = apply(suspend=True, timeouts={"activeSeconds": 25}, ttlSecondsAfterFinished=0, **script("pass"))
     before = job.until(phase="Suspended")
-    timer = apply("timer", timeouts={"activeSeconds": 7}, **FIRST_WAITS)
+    timer = apply("timer", timeouts={"activeSeconds": 26}, **FIRST_WAITS)
     status = timer.fails()
     assert (status["reason"], status["checkpoint"]["step"]) == ("DeadlineExceeded", 5)
     assert counters(status) == {"attempt": 1, "failures": 0, "disruptions": 0, "restarts": 0}
@@ -61,16 +63,17 @@ def test_a_finished_job_never_changes_but_takes_a_ttl(cluster, apply):
 
 
 def test_startup_seconds_ends_a_job_whose_pod_cannot_start(apply):
-    job = apply(s3={"secretName": "absent"}, timeouts={"startupSeconds": 6}, **FIRST_WAITS)
+    job = apply(s3={"secretName": "absent"}, timeouts={"startupSeconds": 25}, **FIRST_WAITS)
     status = job.fails()
     assert status["reason"] == "StartupTimeout"
     assert "SecretMissing" in status["message"]
 
 
+@pytest.mark.disruptive
 def test_two_half_scheduled_jobs_both_finish_and_the_younger_yields(cluster, apply):
     """Scheduling gates stand in for the bad luck that gives each job one of the two GPUs."""
     gated = {"spec": {"schedulingGates": [{"name": "example.com/test"}]}}
-    spec = {"nodes": 2, "gpusPerNode": 1, "timeouts": {"gangSeconds": 3}, "podTemplate": gated, **script("pass")}
+    spec = {"nodes": 2, "gpusPerNode": 1, "timeouts": {"gangSeconds": 10}, "podTemplate": gated, **script("pass")}
 
     with cluster.capacity("nvidia.com/gpu", 1):
         older = apply("older", **spec)

@@ -16,7 +16,11 @@ def delete(job, **options):
 
 @pytest.mark.parametrize(
     ("disrupt", "reason"),
-    [(delete, "PodDeleted"), (lambda job: delete(job, gracePeriodSeconds=0), "PodDeleted"), (faults.evict, "Evicted")],
+    [
+        (delete, "PodDeleted"),
+        pytest.param(lambda job: delete(job, gracePeriodSeconds=0), "PodDeleted", marks=pytest.mark.slow),
+        (faults.evict, "Evicted"),
+    ],
     ids=["deleted", "force-deleted", "evicted"],
 )
 def test_a_lost_pod_is_replaced_alone_under_a_new_name(apply, disrupt, reason):
@@ -38,9 +42,10 @@ def test_a_quota_that_the_job_itself_fills_does_not_block_a_replacement(cluster,
     job = apply(nodes=2, **script("import os, signal; os.environ['TRAINYARD_ATTEMPT'] == '2' or signal.pause()"))
     job.until(phase="Running")
     faults.evict(job)
-    assert counters(job.succeeds(30)) == ONE_DISRUPTION
+    assert counters(job.succeeds()) == ONE_DISRUPTION
 
 
+@pytest.mark.disruptive
 def test_preemption_by_priority(cluster, namespace, apply):
     classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
     cluster.send("POST", classes, {"metadata": {"name": namespace}, "value": 1000})
@@ -55,6 +60,7 @@ def test_preemption_by_priority(cluster, namespace, apply):
     assert (counters(status), status["lastFailure"]["reason"]) == (ONE_DISRUPTION, "Preempted")
 
 
+@pytest.mark.disruptive
 def test_a_powered_off_node(cluster, apply):
     node = faults.node_without_operator(cluster)
     spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
@@ -91,7 +97,7 @@ def test_an_evicted_entrypoint_that_exits_0_has_not_succeeded(apply):
     assert counters(job.succeeds()) == ONE_DISRUPTION
 
 
-@pytest.mark.parametrize(("save", "grace"), [(3, 10), pytest.param(60, 120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("save", "grace"), [(3, 30), pytest.param(60, 120, marks=pytest.mark.slow)])
 def test_every_rank_gets_the_grace_period_to_save(apply, save, grace):
     program = f"""
         import os, signal, time
@@ -106,4 +112,4 @@ def test_every_rank_gets_the_grace_period_to_save(apply, save, grace):
     job = apply(nodes=2, timeouts={"graceSeconds": grace}, **script(program))
     job.logs("] up\n", 2)
     faults.evict(job)
-    assert job.succeeds(200)["checkpoint"] == {"uri": "/saved/by-0", "step": 7}
+    assert job.succeeds()["checkpoint"] == {"uri": "/saved/by-0", "step": 7}

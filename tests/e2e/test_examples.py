@@ -7,7 +7,6 @@ from tests.e2e.job import SMALL, Job, example
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
 def test_modernbert_trains_a_tiny_model_with_the_examples_parameters(cluster, namespace, apply, tmp_path):
     from tests.modernbert import tiny
 
@@ -16,7 +15,7 @@ def test_modernbert_trains_a_tiny_model_with_the_examples_parameters(cluster, na
     spec = example("modernbert", namespace) | {"resources": SMALL}
     spec["trainer"]["modernbert"] |= {name: f"s3://datasets/{namespace}/{name}" for name in ("model", "data")}
 
-    status = apply(**spec).succeeds(300)
+    status = apply(**spec).succeeds()
     assert (status["attempt"], status["progress"]["step"]) == (1, spec["trainer"]["modernbert"]["maxSteps"])
     assert cluster.read(f"{spec['checkpoint']['uri']}/model/model.safetensors")
 

@@ -9,6 +9,8 @@ from tests.e2e.cluster import OPERATOR_NAMESPACE, ROOT, kubectl
 from tests.e2e.job import SMALL, Job, counters, manifest, script
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.disruptive
+
 COUNTING = script("""
     import itertools, time
     from trainyard_agent import report
@@ -31,7 +33,7 @@ print(channel.getresponse().status, serial)
 
 
 def ask(job, operator):
-    """The status of one replica's answer to the job's pod, and the serial number of its certificate."""
+    """Call one replica from the job's pod, and return the HTTP status and the certificate's serial number."""
     return job.exec(0, "python3", "-c", ASK, operator["status"]["podIP"]).split()
 
 
@@ -69,7 +71,7 @@ def test_no_job_restarts_and_a_new_one_runs(cluster, apply, training, outage):
     if outage is outages.black_hole and subprocess.check_output([ROOT / "hack/cluster", "kind"]).strip() == b"kind":
         pytest.skip("pods on kind cannot reach a proxy on loopback")
     with outage(cluster):
-        # It outlasts jobs.silenceSeconds, after which an agent that has not found the leader would count as lost.
+        # The new job outlasts jobs.silenceSeconds, after which an agent that has not found the leader is lost.
         assert counters(apply("new", **script("import time; time.sleep(22)")).succeeds()) == UNDISTURBED
         goes_on(training)
     goes_on(training)
@@ -147,7 +149,7 @@ def test_a_watched_namespace_that_refuses_the_operator_holds_up_no_other_and_tra
         cluster.send("PATCH", path, {"subjects": []})
         kubectl("delete", "pods", "-n", OPERATOR_NAMESPACE, "-l", "app.kubernetes.io/component=operator")
         outages.settled(cluster)
-        # It outlasts the 30 s after which an agent that is told that it is no member ends its ranks.
+        # The new job outlasts the 30 s after which a dismissed agent ends its ranks.
         spec = {"resources": SMALL, "image": cluster.settings["plainImage"]} | script("import time; time.sleep(32)")
         Job.apply(cluster, other, manifest("new", spec)).succeeds()
         cluster.send("PATCH", path, {"subjects": binding["subjects"]})

@@ -13,12 +13,12 @@ LIMITED = SMALL | {"limits": {"memory": "700Mi"}}
     ("signal", "expected"),
     [
         ("KILL", {"reason": "Killed", "signal": "SIGKILL"}),
-        ("USR1", {"reason": "Exception", "exitCode": 1}),
+        pytest.param("USR1", {"reason": "Exception", "exitCode": 1}, marks=pytest.mark.slow),
         ("STOP", {"reason": "Hang"}),
     ],
 )
 def test_a_fault_of_one_rank_restarts_all_ranks_in_their_pods(apply, signal, expected):
-    job = apply(timeouts={"progressSeconds": 3 if signal == "STOP" else 600}, **loop())
+    job = apply(timeouts={"progressSeconds": 10 if signal == "STOP" else 600}, **loop())
     pid, pods = stepping(job), [pod["metadata"]["uid"] for pod in job.pods()]
     faults.send(job, signal, pid)
 
@@ -87,7 +87,7 @@ def test_a_hang_names_the_rank_that_differs_and_logs_every_stack(apply):
         dist.all_reduce(torch.ones(1))
     """
     restart = {"maxFailures": 0, "preload": ["torch"]}
-    job = apply(nodes=2, processesPerNode=2, timeouts={"progressSeconds": 2}, restart=restart, **script(program))
+    job = apply(nodes=2, processesPerNode=2, timeouts={"progressSeconds": 8}, restart=restart, **script(program))
     status = job.fails()
     assert (status["reason"], status["lastFailure"]["rank"]) == ("Hang", 2)
     assert "train.py:5 in load_batch" in status["message"]
@@ -100,12 +100,12 @@ def test_a_slow_start_and_marked_work_are_no_hang(apply):
         import time
         from trainyard_agent import busy, report
         report(step=0)
-        time.sleep(5)
+        time.sleep(12)
         report(step=1)
         with busy():
-            time.sleep(5)
+            time.sleep(12)
     """
-    assert apply(timeouts={"progressSeconds": 1}, **script(program)).succeeds()["attempt"] == 1
+    assert apply(timeouts={"progressSeconds": 4}, **script(program)).succeeds()["attempt"] == 1
 
 
 def test_a_second_failure_on_one_node_moves_the_pod(apply):

@@ -61,7 +61,6 @@ def test_an_unchanged_trainer_script_shows_step_total_loss_and_eta(start):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", ["lightning", "hf-trainer"])
 def test_the_example_saves_on_an_eviction_and_goes_on_from_there(start, namespace, name):
     spec = example(name, namespace)
@@ -70,7 +69,7 @@ def test_the_example_saves_on_an_eviction_and_goes_on_from_there(start, namespac
     job.logs("Saved step")
     faults.evict(job)
 
-    status = job.succeeds(300)
+    status = job.succeeds()
     assert counters(status) == {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
     saved = re.search(r"Saved step (\d+) before stopping", job.log(0))
     assert status["resumedFrom"]["step"] == int(saved[1]) < status["checkpoint"]["step"] == int(spec["args"][0])
@@ -83,6 +82,6 @@ def test_the_example_saves_on_an_eviction_and_goes_on_from_there(start, namespac
 def test_a_launcher_trains_on_two_nodes_with_only_the_injected_variables(start, launcher):
     command = [*LAUNCHERS[launcher].split(), "train.py"]
     job = start({"nodes": 2, "command": command, "code": script(ACCELERATED)["code"], "restart": {"maxFailures": 0}})
-    job.succeeds(240)
+    job.succeeds()
     for rank in range(2):
         assert f"rank {rank} of 2 learnt [[3, 5]]" in job.log(rank)

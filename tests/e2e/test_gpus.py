@@ -6,6 +6,8 @@ import pytest
 
 from tests.e2e.job import SMALL, script
 
+pytestmark = pytest.mark.disruptive
+
 SHOW = script("import os; print(*(os.environ[n] for n in ('LOCAL_RANK', 'WORLD_SIZE', 'OMP_NUM_THREADS')))")
 
 
@@ -13,7 +15,7 @@ SHOW = script("import os; print(*(os.environ[n] for n in ('LOCAL_RANK', 'WORLD_S
     ("resource", "asked"),
     [
         ("nvidia.com/gpu", {"gpusPerNode": 4}),
-        ("amd.com/gpu", {"resources": SMALL | {"limits": {"amd.com/gpu": 4}}}),
+        pytest.param("amd.com/gpu", {"resources": SMALL | {"limits": {"amd.com/gpu": 4}}}, marks=pytest.mark.slow),
     ],
 )
 def test_four_gpus_give_four_ranks_a_pod(cluster, apply, resource, asked):

@@ -15,7 +15,7 @@ TEST_LABEL = "app.kubernetes.io/name=trainyard-test"
 
 
 def helm_test(cluster, release, namespace, *flags):
-    """It must pass, have run a job to its end, and leave neither job nor pod."""
+    """Run `helm test`, and check that it ran a job to its end and left neither job nor pod."""
     core, jobs = f"/api/v1/namespaces/{namespace}", f"/apis/trainyard.dev/v1alpha1/namespaces/{namespace}/trainingjobs"
 
     def events():
@@ -28,13 +28,13 @@ def helm_test(cluster, release, namespace, *flags):
 
     before = events()
     try:
-        helm("test", release, "--timeout=90s", *flags, namespace=namespace)
+        helm("test", release, "--timeout=180s", *flags, namespace=namespace)
     except AssertionError as error:
         error.add_note(kubectl("logs", "-n", namespace, "-l", TEST_LABEL, "--tail=-1", check=False).stdout)
-        kubectl("delete", "pods", "-n", namespace, "-l", TEST_LABEL)  # other tests would take it for an operator
+        kubectl("delete", "pods", "-n", namespace, "-l", TEST_LABEL)  # other tests would take its pod for an operator
         raise
-    eventually(lambda: not left(), lambda: f"{left()} to go", 30)
-    eventually(lambda: "Completed" in (reason for uid, reason in events().items() if uid not in before), "its end", 10)
+    eventually(lambda: not left(), lambda: f"{left()} to go")
+    eventually(lambda: "Completed" in (reason for uid, reason in events().items() if uid not in before), "its end")
 
 
 def may(cluster, user, verb, resource, namespace=""):
@@ -52,15 +52,16 @@ def bind(cluster, namespace, user, role):
         "subjects": [{"kind": "User", "name": user}],
     }
     cluster.send("POST", f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings", binding)
-    eventually(lambda: may(cluster, user, "list", "pods", namespace), f"the rights of {user}", 10)
+    eventually(lambda: may(cluster, user, "list", "pods", namespace), f"the rights of {user}")
 
 
+@pytest.mark.disruptive
 def test_helm_test_runs_a_job_under_the_restricted_level_and_cleans_up(cluster):
     labels = cluster.get(f"/api/v1/namespaces/{OPERATOR_NAMESPACE}")["metadata"]["labels"]
     assert labels["pod-security.kubernetes.io/enforce"] == "restricted"
     helm_test(cluster, "trainyard", OPERATOR_NAMESPACE)
     account = f"system:serviceaccount:{OPERATOR_NAMESPACE}:trainyard-test"
-    eventually(lambda: not may(cluster, account, "create", "trainingjobs", OPERATOR_NAMESPACE), "its rights to go", 10)
+    eventually(lambda: not may(cluster, account, "create", "trainingjobs", OPERATOR_NAMESPACE), "its rights to go")
 
 
 def test_the_standard_roles_cover_jobs_but_never_their_status(cluster, namespace):
@@ -73,6 +74,7 @@ def test_the_standard_roles_cover_jobs_but_never_their_status(cluster, namespace
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_namespaces_owner_installs_trains_under_any_user_id_and_uninstalls(cluster, namespace, apply, mnist):
     development = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     read_only = {"name": "trainer", "securityContext": {"readOnlyRootFilesystem": True}}
@@ -114,6 +116,7 @@ def test_a_namespaces_owner_installs_trains_under_any_user_id_and_uninstalls(clu
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_namespace_with_a_job_can_be_deleted_while_the_operator_is_down(cluster, namespace, apply):
     job, path = apply(**WAITING), f"/api/v1/namespaces/{namespace}"
     job.until(phase="Running")

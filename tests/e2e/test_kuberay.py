@@ -1,4 +1,4 @@
-"""Jobs on a RayCluster. Those marked `kuberay` need the real operator; the first plays its part."""
+"""Jobs on a RayCluster. Those marked `kuberay` need the real operator; the first test uses a stand-in."""
 
 import pytest
 
@@ -8,7 +8,10 @@ from tests.e2e.kuberay import ray_clusters
 from tests.e2e.ray_jobs import finish, on_ray, stepping, steps, upload_ratings, with_role
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.ray
 
+
+@pytest.mark.disruptive
 def test_a_job_waits_for_the_crd_owns_a_ray_cluster_and_follows_its_pods(apply, cluster):
     job = apply(**on_ray("KubeRay"), **steps())
     assert "rayclusters.ray.io" in job.until(phase="Pending", reason="KubeRayMissing")["message"]
@@ -45,14 +48,13 @@ def test_movielens_runs_on_kuberay_by_default(apply, cluster, namespace):
     spec = example("movielens", namespace)
     spec["trainer"]["movielens"] |= {"data": upload_ratings(cluster, namespace), "epochs": 2}
     job = apply(**spec | on_ray(None))
-    status = job.succeeds(seconds=280)
+    status = job.succeeds()
     assert (status["rayCluster"], status["attempt"]) == ("KubeRay", 1)
     assert cluster.read(status["output"])
     eventually(lambda: not ray_clusters(job), "the RayCluster to go")
 
 
 @pytest.mark.kuberay
-@pytest.mark.timeout(600)
 def test_kuberays_pods_are_followed_through_faults_and_a_suspension(apply):
     job = apply(**on_ray("KubeRay"), **steps())
     stepping(job, 1)
@@ -60,7 +62,7 @@ def test_kuberays_pods_are_followed_through_faults_and_a_suspension(apply):
     assert job.until(failures=1)["reason"] == "ContainerKilled"
     job.until(reason="Training")
 
-    job.await_pods(3)  # the killed worker's has gone
+    job.await_pods(3)  # the killed worker's pod has gone
     [head], [worker] = with_role(job, "head"), with_role(job, "worker")
     job.cluster.send("DELETE", f"{job.core}/pods/{head['metadata']['name']}")
     stepping(job, 2)

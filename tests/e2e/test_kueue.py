@@ -10,7 +10,7 @@ from tests.e2e import faults
 from tests.e2e.job import counters, script
 from tests.waiting import eventually
 
-pytestmark = pytest.mark.kueue
+pytestmark = [pytest.mark.kueue, pytest.mark.disruptive]
 KUEUE, GPU = "/apis/kueue.x-k8s.io/v1beta2", "nvidia.com/gpu"
 PROGRAM = script("""
     import os, signal, sys
@@ -26,7 +26,7 @@ PROGRAM = script("""
 
 @pytest.fixture
 def queue(cluster, namespace):
-    """Gives a function that tells how many GPUs Kueue has handed out."""
+    """Make a queue, and yield a function that tells how many GPUs Kueue has handed out."""
     quota = [{"name": name, "nominalQuota": size} for name, size in (("cpu", 8), ("memory", "32Gi"), (GPU, 2))]
     shared = {
         "namespaceSelector": {},
@@ -58,8 +58,8 @@ def queue(cluster, namespace):
 @pytest.fixture
 def submit(apply, namespace, queue):
     def submit(name, urgent=False, **spec):
-        wish = {"queue": namespace} | ({"priorityClassName": namespace} if urgent else {})
-        usual = {"nodes": 2, "gpusPerNode": 1, "scheduling": wish, "restart": {"maxFailures": 0}}
+        scheduling = {"queue": namespace} | ({"priorityClassName": namespace} if urgent else {})
+        usual = {"nodes": 2, "gpusPerNode": 1, "scheduling": scheduling, "restart": {"maxFailures": 0}}
         return apply(name, **usual | (spec if "args" in spec else PROGRAM | spec))
 
     return submit
@@ -82,7 +82,7 @@ def test_jobs_take_turns_however_each_ends(cluster, submit, queue):
         jobs.append(submit(name, timeouts={"startupSeconds": 30, "gangSeconds": 1}))
         jobs[-1].until(reason="Queued")
         eventually(lambda: len(workloads(jobs[0])) == len(jobs), "its Workload")
-        made = time.time()  # Kueue orders them by whole seconds
+        made = time.time()  # Kueue orders Workloads by whole seconds
         eventually(lambda made=made: int(time.time()) > made, "the next second")
     succeeds, fails, suspended, deleted, impatient, last = jobs
     fails.until(lambda status: "insufficient unused quota for nvidia.com/gpu" in status["message"], 20)
@@ -167,6 +167,7 @@ def test_a_powered_off_node_is_not_waited_for(cluster, submit):
         job.succeeds()
 
 
+@pytest.mark.ray
 def test_a_ray_job_is_one_group_whose_worker_can_be_replaced(submit, queue):
     driver = script("import ray, signal; ray.init(); print('driving'); signal.pause()")
     job = submit(
@@ -184,6 +185,7 @@ def test_a_ray_job_is_one_group_whose_worker_can_be_replaced(submit, queue):
 
 
 @pytest.mark.kuberay
+@pytest.mark.ray
 def test_a_ray_cluster_waits_in_the_queue_and_can_be_preempted(submit, queue):
     first = submit("first")
     first.until(phase="Running")

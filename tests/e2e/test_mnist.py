@@ -20,7 +20,7 @@ def test_the_example_trains_on_two_nodes_and_shows_its_result(cluster, namespace
     job = Job.apply(cluster, namespace, example)
 
     assert job.until(phase="Running")["nodes"]["ready"] == 2
-    kubectl("wait", "-n", namespace, "--for=condition=Succeeded", "--timeout=120s", "tj/mnist")
+    kubectl("wait", "-n", namespace, "--for=condition=Succeeded", "--timeout=420s", "tj/mnist")
     status = job.status
     assert status["progress"]["percent"] == 100
     assert float(status["progress"]["metrics"]["accuracy"]) > 0.8
@@ -43,7 +43,6 @@ def test_the_example_trains_on_two_nodes_and_shows_its_result(cluster, namespace
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 @pytest.mark.skipif(not FULL_DATA, reason="TRAINYARD_DATA does not name a folder that holds mnist/")
 def test_four_ranks_reach_98_percent_on_all_of_mnist(cluster, apply, mnist):
     for file in Path(FULL_DATA, "mnist").iterdir():

@@ -18,6 +18,8 @@ from tests.e2e.cluster import DIRECT, OPERATOR_NAMESPACE, ROOT, kubectl
 from tests.e2e.job import script
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.disruptive
+
 FILES = ROOT / "charts/trainyard/files"
 SCRAPE_JOB = f"{OPERATOR_NAMESPACE}/trainyard"
 PROGRAM = """
@@ -34,7 +36,7 @@ PROGRAM = """
 
 
 def scrape_config(cluster):
-    """With the labels that the chart's ServiceMonitor gives, but through the API server, which reaches every pod."""
+    """Return a scrape job with the ServiceMonitor's labels, which reaches the pods through the API server."""
     targets = []
     for name in (pod["metadata"]["name"] for pod in cluster.operator_pods()):
         path = f"/api/v1/namespaces/{OPERATOR_NAMESPACE}/pods/{name}:8080/proxy/metrics"
@@ -45,7 +47,7 @@ def scrape_config(cluster):
 
 @pytest.fixture
 def query(cluster, tmp_path):
-    """Asks a Prometheus of the test's own, and gives each series' labels and value."""
+    """Start a Prometheus, and yield a function that returns the labels and value of each series of a query."""
     if not shutil.which("prometheus"):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("prometheus is not installed")
     outages.settled(cluster)  # every replica is a target
@@ -65,14 +67,14 @@ def query(cluster, tmp_path):
 
     with log.open("w") as output, subprocess.Popen(["prometheus", *flags], stderr=output) as server:
         try:
-            eventually(ready, lambda: f"Prometheus\n{log.read_text()}", 30)
+            eventually(ready, lambda: f"Prometheus\n{log.read_text()}")
             yield query
         finally:
             server.kill()
 
 
 def shipped_queries(namespace):
-    """Those of the dashboard's panels and variables, and every metric that an alert reads."""
+    """Yield the queries of the dashboard's panels and variables, and every metric that an alert reads."""
     text = (FILES / "dashboard.json").read_text()
     for variable, value in {"$job": SCRAPE_JOB, "$namespace": namespace, "$__rate_interval": "1m"}.items():
         text = text.replace(variable, value)
@@ -91,13 +93,13 @@ def test_a_jobs_life_shows_in_the_metrics_the_dashboard_and_the_log(cluster, nam
     of_job = f'namespace="{namespace}", trainingjob="watched"'
 
     def values(name, label=None):
-        """A slow scrape leaves a gap."""
-        found = eventually(lambda: query(f"trainyard_job_{name}{{{of_job}}}"), name, 60)
+        """Return the metric's values by label. Wait for them, because a slow scrape leaves a gap."""
+        found = eventually(lambda: query(f"trainyard_job_{name}{{{of_job}}}"), name)
         return {labels.get(label): value for labels, value in found}
 
     with cluster.capacity("nvidia.com/gpu", 2):
         job = apply("watched", gpusPerNode=2, processesPerNode=1, **script(PROGRAM))
-        eventually(lambda: values("step") == {None: 30}, job.story, 60)
+        eventually(lambda: values("step") == {None: 30}, job.story)
 
         assert (values("phase", "phase"), values("phase", "reason")) == ({"Running": 1}, {"Training": 1})
         assert values("restarts_total", "cause") == {"Exception": 1}
@@ -111,13 +113,13 @@ def test_a_jobs_life_shows_in_the_metrics_the_dashboard_and_the_log(cluster, nam
 
         leader = cluster.leader()["metadata"]["name"]
         replicas = {pod["metadata"]["name"]: pod["metadata"]["name"] == leader for pod in cluster.operator_pods()}
-        eventually(lambda: {s["pod"]: value for s, value in query("trainyard_leader")} == replicas, replicas, 10)
+        eventually(lambda: {s["pod"]: value for s, value in query("trainyard_leader")} == replicas, replicas)
         for expression in shipped_queries(namespace):  # a rate needs a second scrape
-            eventually(functools.partial(query, expression), f"data from {expression}", 10)
+            eventually(functools.partial(query, expression), f"data from {expression}")
 
         cluster.send("DELETE", job.path)
-        # They must not vanish because a scrape fails.
-        eventually(lambda: query(f"trainyard_leader == 1 unless on() count({{{of_job}}})"), "its series to vanish", 10)
+        # The leader's own series shows that the job's did not vanish through a failed scrape.
+        eventually(lambda: query(f"trainyard_leader == 1 unless on() count({{{of_job}}})"), "its series to vanish")
 
     lines = map(json.loads, kubectl("logs", "-n", OPERATOR_NAMESPACE, leader).splitlines())
     about = [line for line in lines if (line.get("namespace"), line.get("job")) == (namespace, "watched")]

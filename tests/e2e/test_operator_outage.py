@@ -8,6 +8,8 @@ from tests.e2e import faults, outages
 from tests.e2e.faults import loop, stepping
 from tests.e2e.job import counters, script
 
+pytestmark = pytest.mark.disruptive
+
 
 @pytest.mark.slow
 def test_training_goes_on_and_recovery_waits(cluster, apply):

@@ -27,6 +27,7 @@ def test_a_torchrun_script_all_reduces_across_two_by_two_ranks(apply):
         assert f"[rank {rank}] rank {rank} local {rank % 2} sum 10\n" in job.log(rank // 2)
 
 
+@pytest.mark.slow
 def test_torchrun_as_a_command_needs_only_the_injected_variables(apply):
     job = apply(nodes=2, command=["torchrun", "train.py"], code=script(ALL_REDUCE)["code"])
     job.succeeds()

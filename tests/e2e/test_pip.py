@@ -20,7 +20,7 @@ def wheel(name, version, text, requires=()):
 
 
 def wheels(cluster, namespace):
-    """The part of a spec that mounts two wheels at /wheels: one that needs the image's torch, and a newer six."""
+    """Return the part of a spec that mounts a wheel that needs the image's torch, and a newer six, at /wheels."""
     files = wheel("greeting", "1.0", "WORD = 'hello'", ["torch"]) | wheel("six", "99.0", "__version__ = '99.0'")
     config_map = {"metadata": {"name": "wheels"}, "binaryData": files}
     cluster.send("POST", f"/api/v1/namespaces/{namespace}/configmaps", config_map)

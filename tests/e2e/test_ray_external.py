@@ -12,6 +12,8 @@ from tests.e2e.job import counters, example, script
 from tests.submitter.endpoint import ray_endpoint
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.ray
+
 ENDLESS = """
 import itertools, os, sys, time
 from trainyard_agent import report
@@ -71,6 +73,7 @@ def test_the_averaging_example_runs_and_three_mistakes_have_three_causes(apply, 
     assert not [secret for secret in (endpoint.password, *cluster.s3_keys.values()) if secret in told]
 
 
+@pytest.mark.slow
 def test_a_remote_job_outlives_its_submitter_but_not_a_suspension_or_deletion(apply, endpoint, external):
     env = [{"name": "WORD", "value": "hello"}, {"name": "GREETING", "value": "$(WORD) there"}]
     spec = {
@@ -102,10 +105,11 @@ def test_a_remote_job_outlives_its_submitter_but_not_a_suspension_or_deletion(ap
     assert remote_states(endpoint, job) == ["RUNNING", "STOPPED"]
 
     kubectl("delete", "trainingjob", "-n", job.namespace, job.name)
-    eventually(lambda: remote_states(endpoint, job) == ["STOPPED"] * 2, "the remote job to stop", 25)
+    eventually(lambda: remote_states(endpoint, job) == ["STOPPED"] * 2, "the remote job to stop")
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_killed_submitter_attaches_again_and_deletion_needs_no_operator(apply, cluster, endpoint, external):
     spec = {"runtime": "Ray", "ray": external(), "env": [{"name": "GREETING", "value": "hi"}]}
     job = apply(**spec, **script(ENDLESS))

@@ -9,6 +9,8 @@ from tests.e2e.job import counters, script
 from tests.e2e.ray_jobs import finish, on_ray, pid_of, stepping, steps, with_role
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.ray
+
 KILL_RAYLET_AT_BIRTH = """
 until found=$(grep -lx raylet /proc/[0-9]*/comm 2>/dev/null); do sleep 0.02; done
 kill -KILL $(echo $found | cut -d/ -f3)
@@ -20,6 +22,7 @@ kill -STOP $(echo "$found" | cut -d/ -f3)
 ASK_WITHOUT_TOKEN = "import ray; ray._raylet.GcsClient(address='127.0.0.1:6379').internal_kv_get(b'x', None, 5)"
 
 
+@pytest.mark.disruptive
 def test_a_driver_lives_through_the_loss_of_itself_a_worker_and_the_head(apply, cluster):
     with faults.calls_out() as packets, cluster.capacity("example.com/gpu", 2):
         resources = {"requests": {"cpu": "50m"}, "limits": {"cpu": "1500m", "memory": "2Gi"}}
@@ -56,7 +59,7 @@ def test_a_driver_lives_through_the_loss_of_itself_a_worker_and_the_head(apply, 
         third = stepping(job, 3)
         assert not third["nodes"].keys() & first["nodes"].keys()
         assert third["from"] > second["from"]
-        assert job.pod_name(1) == worker  # it kept its GPUs, and joined the new head
+        assert job.pod_name(1) == worker  # the worker kept its GPUs, and joined the new head
         assert job.event("ContainerKilled")["message"].startswith(f"Ray's head pod {head['metadata']['name']}")
 
         assert counters(finish(job)) == {"attempt": 3, "failures": 2, "disruptions": 1, "restarts": 2}
@@ -66,6 +69,7 @@ def test_a_driver_lives_through_the_loss_of_itself_a_worker_and_the_head(apply, 
     assert [service["spec"]["clusterIP"] for service in services] == ["None"]
 
 
+@pytest.mark.slow
 def test_a_raylet_that_dies_as_it_starts_is_named_as_the_cause(apply):
     job = apply(**on_ray(), **script("pass"), restart={"maxFailures": 0})
     job.exec(1, "sh", "-c", KILL_RAYLET_AT_BIRTH, check=False)
@@ -121,12 +125,13 @@ def stored(namespace):
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_ray_train_resumes_from_checkpoint_uri_after_a_lost_worker_which_costs_one_disruption(apply, cluster, stored):
     with faults.calls_out() as packets:
         job = apply(**on_ray(), **script(TRAIN), **stored, args=["2"], restart={"maxFailures": 0})
         job.until(lambda status: "loss" in status.get("progress", {}).get("metrics", {}))
         faults.evict(job)
-        status = job.succeeds(seconds=200)
+        status = job.succeeds()
         assert packets() == 0
     assert counters(status) == {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
     assert status["lastFailure"]["reason"] == "Evicted"
@@ -216,6 +221,7 @@ def test_a_dead_ray_process_costs_its_pod_and_a_suspension_all_of_them(apply):
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_powered_off_worker_is_replaced(apply, cluster):
     doomed = faults.node_without_operator(cluster)
     prefer = {

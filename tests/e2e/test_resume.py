@@ -27,13 +27,13 @@ def test_mnist_on_four_ranks_ends_with_the_same_bits_after_three_different_fault
     def spec(run):
         asked = mnist(run, epochs=24)
         asked["checkpoint"]["everySteps"] = 25
-        return asked | {"nodes": 2, "processesPerNode": 2, "timeouts": {"progressSeconds": 5}}
+        return asked | {"nodes": 2, "processesPerNode": 2, "timeouts": {"progressSeconds": 20}}
 
     def trains(attempt):
         job.until(phase="Running", attempt=attempt)
         eventually(lambda: "] epoch " in job.log(0).partition(f"Starting attempt {attempt}")[2], job.story)
 
-    undisturbed = apply("undisturbed", **spec("undisturbed")).succeeds(240)
+    undisturbed = apply("undisturbed", **spec("undisturbed")).succeeds()
     job = apply(**spec("disturbed"))
     trains(1)
     job.exec(1, "python3", "-c", RANK_IN_POD, signal.SIGKILL.value)
@@ -42,7 +42,7 @@ def test_mnist_on_four_ranks_ends_with_the_same_bits_after_three_different_fault
     trains(3)
     job.exec(1, "python3", "-c", RANK_IN_POD, signal.SIGSTOP.value)
 
-    status = job.succeeds(240)
+    status = job.succeeds()
     assert counters(status) == {"attempt": 4, "failures": 2, "disruptions": 1, "restarts": 3}
     assert 0 < status["resumedFrom"]["step"] < status["checkpoint"]["step"] == 24 * 32
     expected, found = weights(cluster, undisturbed), weights(cluster, status)
@@ -64,6 +64,7 @@ def test_a_node_local_checkpoint_folder_is_refused_before_training(apply, mnist)
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_cut_off_attempt_that_still_reaches_s3_cannot_commit(cluster, namespace, apply):
     program = f"""
         import boto3, os, time

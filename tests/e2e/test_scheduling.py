@@ -1,4 +1,4 @@
-"""What queues and gang schedulers are given, on a real API server. The test does their part: see test_kueue.py."""
+"""What queues and gang schedulers are given. These tests stand in for them; test_kueue.py has the real Kueue."""
 
 import pytest
 
@@ -23,8 +23,8 @@ def test_a_queued_job_runs_no_clock_and_leaves_no_pod_held(cluster, apply, prior
         "metadata": {"labels": {f"{KUEUE}/managed": "true"}, "finalizers": [f"{KUEUE}/managed"]},
         "spec": {"schedulingGates": [{"name": f"{KUEUE}/admission"}]},
     }
-    wish = {"queue": "team", "priorityClassName": priority_class}
-    job = apply(nodes=2, scheduling=wish, podTemplate=as_kueue_would, **script("raise SystemExit(3)"))
+    scheduling = {"queue": "team", "priorityClassName": priority_class}
+    job = apply(nodes=2, scheduling=scheduling, podTemplate=as_kueue_would, **script("raise SystemExit(3)"))
     assert job.until(reason="Queued")["message"] == "Waiting in the queue team"
     job.edit(timeouts={"startupSeconds": 1, "gangSeconds": 1, "activeSeconds": 5}, restart={"maxFailures": 0})
     leader, series = cluster.leader(), f'trainyard_job_seconds{{namespace="{job.namespace}",state="queued",'
@@ -37,9 +37,7 @@ def test_a_queued_job_runs_no_clock_and_leaves_no_pod_held(cluster, apply, prior
         job.ungate(rank)
     assert job.fails()["time"]["queuedSeconds"] >= 6
     closed = f"{KUEUE}/retriable-in-group", "false"
-    eventually(
-        lambda: any(closed in pod["metadata"]["annotations"].items() for pod in job.pods()), "the group's end", 20
-    )
+    eventually(lambda: any(closed in pod["metadata"]["annotations"].items() for pod in job.pods()), "the group's end")
     cluster.send("DELETE", job.path)
     eventually(lambda: not job.pods(), "the pods to go in spite of the finalizer")
 
@@ -53,6 +51,7 @@ def test_a_queued_job_runs_no_clock_and_leaves_no_pod_held(cluster, apply, prior
         ),
     ],
 )
+@pytest.mark.disruptive
 def test_a_gang_has_a_pod_group_while_it_wants_pods(cluster, namespace, apply, gang, api_version, scheduler):
     def groups():
         return cluster.get(f"/apis/{api_version}/namespaces/{namespace}/podgroups")["items"]
@@ -80,6 +79,7 @@ def test_a_queue_that_nobody_serves_raises_a_warning(apply):
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_the_chart_gives_jobs_defaults_and_a_network_policy(cluster, namespace, apply):
     template = '{"spec": {"containers": [{"name": "trainer", "env": [{"name": "SITE", "value": "north"}]}]}}'
     with outages.upgraded(cluster, "jobs.networkPolicy.enabled=true", f"jobs.podTemplate={template}"):

@@ -37,7 +37,7 @@ def example(name, **parameters):
 
 
 def generate(cluster, name, folder):
-    """The example's spec, on data of its slot sizes."""
+    """Generate data of the example's slot sizes, and return the example's spec for that data."""
     sizes = ",".join(map(str, example(name)["trainer"][name]["slotSizes"]))
     access = cluster.s3_variables | {"HADOOP_USER_NAME": "research"}
     command = ["trainyard_trainers.clicks.generate", "--output", folder, "--rows=32768", f"--slot-sizes={sizes}"]
@@ -49,10 +49,10 @@ def undisturbed_and_killed(apply, spec, runs):
     def start(name):
         return apply(name, **spec | {"checkpoint": {"uri": f"{runs}/{name}", "everySteps": 20}})
 
-    undisturbed = start("undisturbed").succeeds(240)
+    undisturbed = start("undisturbed").succeeds()
     job = start("killed")
     job.exec(0, "python3", "-c", KILL_AFTER_A_CHECKPOINT)
-    killed = job.succeeds(240)
+    killed = job.succeeds()
     assert counters(killed) == {"attempt": 2, "failures": 1, "disruptions": 0, "restarts": 1}
     assert 0 < killed["resumedFrom"]["step"] < killed["progress"]["step"]
     assert "ColdStart" not in job.story()
@@ -60,14 +60,13 @@ def undisturbed_and_killed(apply, spec, runs):
     return killed
 
 
-def assert_same_snapshots(read, runs, status):
+def assert_same_model_files(read, runs, status):
     step = status["progress"]["step"]
     for name in (f"_dense_{step}.model", f"0_sparse_{step}.model/key", f"0_sparse_{step}.model/emb_vector"):
         assert read(f"{runs}/killed/{name}") == read(f"{runs}/undisturbed/{name}") != b""
     assert float(status["progress"]["metrics"]["auc"]) > 0.65
 
 
-@pytest.mark.timeout(600)
 def test_dlrm_on_hdfs(cluster, namespace, apply, hdfs):
     def read(uri):
         with hdfs_native.Client(hdfs).read(uri.removeprefix(hdfs)) as file:
@@ -75,17 +74,16 @@ def test_dlrm_on_hdfs(cluster, namespace, apply, hdfs):
 
     runs = f"{hdfs}/user/research/{namespace}"
     status = undisturbed_and_killed(apply, generate(cluster, "dlrm", f"{runs}/data"), runs)
-    assert_same_snapshots(read, runs, status)
+    assert_same_model_files(read, runs, status)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_dcn_on_s3(cluster, namespace, apply):
     runs = f"s3://runs/{namespace}"
     status = undisturbed_and_killed(apply, generate(cluster, "dcn", f"{runs}/data"), runs)
-    assert_same_snapshots(cluster.read, runs, status)
+    assert_same_model_files(cluster.read, runs, status)
 
 
-@pytest.mark.timeout(600)
 def test_modernbert_on_s3(cluster, namespace, apply, tmp_path):
     from tests.modernbert import tiny
 

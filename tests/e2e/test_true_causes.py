@@ -7,6 +7,7 @@ import pytest
 from tests.e2e.job import counters, script
 
 
+@pytest.mark.disruptive
 def test_broken_hardware_moves_the_pod_at_no_cost_and_a_full_gpu_is_named(cluster, apply):
     program = """
         import os
@@ -24,6 +25,7 @@ def test_broken_hardware_moves_the_pod_at_no_cost_and_a_full_gpu_is_named(cluste
 
 
 @pytest.mark.slow
+@pytest.mark.disruptive
 def test_a_job_that_holds_gpus_and_has_no_driver_says_so(cluster, apply):
     with cluster.capacity("nvidia.com/gpu", 1):
         job = apply(gpusPerNode=1, **script("import signal; signal.pause()"))

@@ -103,7 +103,7 @@ def test_an_edit_is_refused_until_the_job_is_suspended(apply, edit):
 )
 def test_not_even_a_suspended_job_changes_its_kind_of_cluster(apply, edit, field):
     job = apply(trainer=AVERAGING, suspend=True)
-    job.edit(runtime="Ray")  # which it was all along
+    job.edit(runtime="Ray")  # the trainer implies Ray, so this changes nothing
     job.edit(runtime=None)
     with pytest.raises(AssertionError, match=f"spec.{field}.*delete the job and apply it again"):
         job.edit(**edit)

@@ -13,12 +13,12 @@ CPU_SECONDS = 5
 
 
 class OverCap(BaseException):
-    """Not an Exception, so that no parser can turn it into an error of its own."""
+    """A parser ran out of CPU time. This is no Exception, so that no parser can turn it into an error of its own."""
 
 
 @contextlib.contextmanager
 def capped():
-    """The block may take that much more memory, and that much CPU time, which a busy machine does not stretch."""
+    """Limit the block to MEMORY more bytes and to CPU_SECONDS of CPU time, which a busy machine does not use up."""
 
     def out_of_time(*_):
         raise OverCap(f"over {CPU_SECONDS} CPU seconds")
@@ -36,7 +36,7 @@ def capped():
 
 
 def outcome(parse, refusal, naming=""):
-    """What the parser gives under the caps, or else its refusal, which must be short and must name the input."""
+    """Return the parser's result under the caps, or else its refusal, which must be short and name the input."""
     try:
         with capped():
             return parse()
@@ -62,7 +62,7 @@ _PIECES = st.binary(max_size=8) | st.sampled_from(
 
 @st.composite
 def damaged_bytes(draw, valid):
-    """The bytes, with a few stretches overwritten, inserted or cut out. Half of them lie near the start."""
+    """Draw `valid` with a few stretches overwritten, inserted or cut out. Half of the stretches lie near the start."""
     data = bytearray(valid)
     for _ in range(draw(st.integers(1, 3))):
         start = draw(st.integers(0, min(len(data), 64)) | st.integers(0, len(data)))
@@ -73,7 +73,7 @@ def damaged_bytes(draw, valid):
 
 @st.composite
 def damaged_document(draw, valid):
-    """A JSON or YAML document, with a few of its values replaced or removed."""
+    """Draw a copy of a JSON or YAML document, with a few of its values replaced or removed."""
     root = [copy.deepcopy(valid)]
     for _ in range(draw(st.integers(1, 3))):
         parent, key = draw(st.sampled_from(list(_places(root))))

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from trainyard.controller import messages
-from trainyard_agent.channel import MAX_ANSWER_BYTES, document_of
-from trainyard_agent.launch import Launch
-from trainyard_agent.orders import Order, Unreadable
+from trainyard_agent.supervisor.channel import MAX_ANSWER_BYTES, document_of
+from trainyard_agent.supervisor.launch import Launch
+from trainyard_agent.supervisor.orders import Order, Unreadable
 
 SENT = messages.Order(
     action="run", attempt=3, address="10.0.0.1", port=29503, resume_from="s3://a/7", head="h", head_address="fd00::1"
 ).but(takes_over=True, hurry=True, inspect=True, grace_seconds=9)
-VALID = SENT.to_json() | {"tag": "ab12", "rayToken": "cd34"}
+VALID = SENT.to_json() | {"tag": "ab12", "rayToken": "cd34", "nodeRank": 0, "nodes": 2}
 LAUNCHES = [Launch(0, 2, 2, "script", ["a.py"], role=role) for role in (None, "head", "submitter")]
 
 
@@ -30,7 +30,8 @@ def parse(answer):
 
 def test_every_field_of_the_operators_order_arrives_and_a_newer_one_is_passed_over():
     order = parse(encoded(VALID | {"newer": [1]}))
-    assert order._asdict() == SENT.model_dump(by_alias=False) | {"tag": "ab12", "ray_token": "cd34"}
+    added = {"tag": "ab12", "ray_token": "cd34", "node_rank": 0, "nodes": 2}
+    assert order._asdict() == SENT.model_dump(by_alias=False) | added
 
 
 @given(st.one_of(damaged_document(VALID).map(encoded), damaged_bytes(encoded(VALID))))
@@ -43,8 +44,9 @@ def test_an_order_can_be_carried_out_or_is_refused(answer):
         return
     assert order.action == json.loads(answer)["action"]
     assert order.attempt >= 0 <= float(order.grace_seconds)
-    for launch in LAUNCHES:
-        variables = launch.environment(order, launch.ranks[0], "/notes")
+    for made in LAUNCHES:
+        launch = made.placed(order.placement) if order.placement else made
+        variables = launch.environment(order, launch.ranks[0], "/status")
         assert variables["TRAINYARD_ATTEMPT"] == str(order.attempt)
         assert not any(b"\0" in os.fsencode(value) for value in variables.values())
 

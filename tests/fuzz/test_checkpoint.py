@@ -16,14 +16,17 @@ from hypothesis import strategies as st
 
 from tests.fuzz.harness import VALUES, damaged_bytes, damaged_document, outcome
 from trainyard_agent import JobError
-from trainyard_checkpoint import documents, load, randomness, tree
-from trainyard_checkpoint.catalog import Catalog
+from trainyard_checkpoint import load
 from trainyard_checkpoint.fencing import Head, Owner
+from trainyard_checkpoint.fencing.store import Store
+from trainyard_checkpoint.format import documents
+from trainyard_checkpoint.frameworks.detection import adapt
 from trainyard_checkpoint.ranks import Ranks
-from trainyard_checkpoint.restoring import Restoration
-from trainyard_checkpoint.state import State
+from trainyard_checkpoint.reading.catalog import Catalog
+from trainyard_checkpoint.reading.restoring import Restoration
+from trainyard_checkpoint.state import randomness, tree
+from trainyard_checkpoint.state.parts import State
 from trainyard_checkpoint.storage import locate, retries
-from trainyard_checkpoint.store import Store
 
 STORED = Path(__file__).parents[1] / "checkpoint" / "format-1"
 NAME = "step-00000007-claim-1-save-1"
@@ -48,7 +51,7 @@ def undisturbed():
 def resume(manifest=MANIFEST, shard=SHARD):
     """The step and the weights, or the reason for the refusal."""
     model = torch.nn.Linear(2, 1)
-    state = State({"model": model, "optimizer": torch.optim.SGD(model.parameters(), lr=1), "facts": {}})
+    state = State(adapt({"model": model, "optimizer": torch.optim.SGD(model.parameters(), lr=1), "facts": {}}))
     with tempfile.TemporaryDirectory() as root:
         (folder := Path(root, "checkpoints", NAME)).mkdir(parents=True)
         (folder / "manifest.json").write_bytes(manifest)
@@ -188,7 +191,7 @@ REST = [{1}, (b"x",), Namespace(out=Path("out")), torch.int8, torch.device("cpu"
 @given(damaged_document(tree.encode({"array": np.eye(2), "rest": REST}, "part", {})))
 def test_a_changed_state_tree_is_loaded_or_refused(node):
     part = {}
-    found = outcome(lambda: State({"part": part}).load({"part": node}, {}, "here"), JobError, "here")
+    found = outcome(lambda: State(adapt({"part": part})).load({"part": node}, {}, "here"), JobError, "here")
     if found is None:
         assert repr(part) == repr(dict(tree.decode(node, {})))
     else:

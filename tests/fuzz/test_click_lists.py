@@ -10,8 +10,8 @@ from tests.clicks.files import METADATA, SAVED, put
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.clicks.file_list import read_file_list
-from trainyard_trainers.clicks.metadata import parse_metadata
+from trainyard_trainers.clicks.reading.file_list import read_file_list
+from trainyard_trainers.clicks.reading.metadata import parse_metadata
 
 LIST = "Files\n3\n./data/a.parquet\n../data/b.parquet\ns3://bucket/c.parquet\n"
 WIDE = METADATA | {"conts": [{"index": index} for index in range(4, 40_000)]}

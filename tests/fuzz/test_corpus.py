@@ -13,10 +13,10 @@ from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from tests.modernbert import tiny
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.modernbert import json_rows
-from trainyard_trainers.modernbert.corpus import load_corpus
-from trainyard_trainers.modernbert.rows import read_rows
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
+from trainyard_trainers.modernbert.data import json_rows
+from trainyard_trainers.modernbert.data.corpus import load_corpus
+from trainyard_trainers.modernbert.data.rows import read_rows
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(tiny.tokenizer())
 ROWS = [{"text": "a0 é b1", "year": -1.5e3}, {"input_ids": [2, 5, 3, 0], "attention_mask": [1, 1, 1, 0]}]

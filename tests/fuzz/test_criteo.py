@@ -8,8 +8,8 @@ from tests.clicks.files import put
 from tests.fuzz.harness import damaged_bytes, outcome
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.clicks.criteo_cells import convert_lines
-from trainyard_trainers.clicks.criteo_lines import NAMES, read_lines
+from trainyard_trainers.clicks.writing.criteo_cells import convert_lines
+from trainyard_trainers.clicks.writing.criteo_lines import NAMES, read_lines
 
 ROW = ["1", *["12"] * 12, "", *["0a1b2c3d"] * 26]
 TEXT = "".join("\t".join(cells) + "\n" for cells in (NAMES, ROW, ROW))

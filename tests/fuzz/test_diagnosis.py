@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tests.agent.test_diagnosis import BAR, BUG, OUTPUTS, traceback
 from tests.fuzz.harness import capped, damaged_bytes
 from trainyard.controller.messages import RankFailure
-from trainyard_agent import stacks
-from trainyard_agent.diagnosis import MAX_MESSAGE, diagnose, last_words
-from trainyard_agent.relay import TAIL
+from trainyard_agent.logs.relay import TAIL
+from trainyard_agent.supervisor.faults import stacks
+from trainyard_agent.supervisor.faults.diagnosis import MAX_MESSAGE, diagnose, last_words
 
 SAMPLES = [*OUTPUTS.values(), traceback("ray.exceptions.RayTaskError(KeyError): f") + BUG, traceback("E" * 3000)]
 PIECES = st.text() | st.sampled_from(SAMPLES)

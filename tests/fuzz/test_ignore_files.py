@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped, damaged_bytes
-from trainyard.client.folder import survey
+from trainyard.client.code.folder import scan
 
 NAMES = ["a", "ab", "b.a", "abab.b", "a" * 60, "d/a.log", "d/e/[a]"]
 RULES = b"# logs\n*.log\n!d/a.log\n/a\nd/**/e/\n[[:digit:]]?\n\\#b\n"
@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
 def packed(folder, rules):
     (folder / ".gitignore").write_bytes(rules)
     with capped():
-        return set(survey(folder).files) - {".gitignore"}
+        return set(scan(folder).files) - {".gitignore"}
 
 
 @pytest.mark.filterwarnings("error")

@@ -10,9 +10,9 @@ from tests.fuzz.manifest_files import BOMB, MERGE_BOMB, damaged_yaml, printed
 from tests.importing.documents import FULL, ray_job
 from trainyard.cli.import_ import import_jobs
 from trainyard.client import TrainyardError
-from trainyard.client.admission import admit
 from trainyard.client.importing import convert
-from trainyard.client.manifests import check
+from trainyard.client.manifests.admission import admit
+from trainyard.client.manifests.checking import check
 
 JOBS = json.loads(json.dumps(FULL))  # without YAML's shared parts
 TEXTS = [yaml.safe_dump(job, sort_keys=False) for job in JOBS.values()]

@@ -6,8 +6,8 @@ from hypothesis import example, given
 
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from tests.fuzz.manifest_files import BOMB, MERGE_BOMB, damaged_yaml, printed
-from trainyard.cli import submitting
-from trainyard.cli.flags import Flags
+from trainyard.cli.submitting import running
+from trainyard.cli.submitting.flags import Flags
 from trainyard.client import Spec, TrainyardError, read_manifests
 
 JOB = yaml.safe_load("""
@@ -41,7 +41,7 @@ def assert_submitted_or_refused(file, data):
         return
     assert json.loads(json.dumps(documents, allow_nan=False)) == documents
     flags = Flags(files=[str(file)], env=["A=1"], volume=["a:/a"], cpu="2", no_code=True, dry_run=True, output="json")
-    output = outcome(lambda: printed(lambda: submitting.run(flags)), TrainyardError)
+    output = outcome(lambda: printed(lambda: running.run(flags)), TrainyardError)
     if isinstance(output, TrainyardError):
         assert any(word in str(output) for word in (str(file), "spec", "metadata", "apiVersion", "unknown field"))
     else:

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from tests.fuzz.harness import damaged_document, outcome
 from tests.fuzz.manifest_files import BOMB, damaged_yaml
 from trainyard.client import TrainyardError
-from trainyard.client.kubeconfig import load
+from trainyard.client.apiserver.kubeconfig import load
 
 TOKEN = "made-up-token"
 TEXT = f"""\

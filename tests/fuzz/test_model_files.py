@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.weights import load_weights
+from trainyard_trainers.loop.weights import load_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:torch")  # about odd pickle protocols
 

@@ -13,10 +13,10 @@ from tests.fuzz.harness import damaged_bytes, outcome
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
 from trainyard_trainers.clicks.dataset import open_dataset
-from trainyard_trainers.modernbert.rows import read_rows
-from trainyard_trainers.parquet import Footer
-from trainyard_trainers.ratings.rows import Ratings
-from trainyard_trainers.ratings.tables import pieces_of_parquet
+from trainyard_trainers.formats.parquet import Footer
+from trainyard_trainers.modernbert.data.rows import read_rows
+from trainyard_trainers.movielens.ratings.parquet import pieces_of_parquet
+from trainyard_trainers.movielens.ratings.rows import Ratings
 
 OPTIONS = {"row_group_size": 2, "store_schema": False, "compression": "none"}
 CLICKS = parquet({"label": [0.0, 1.0, 1.0], "I1": [1.5, None, 2.0], "C1": [[0], [], [9, 3]]}, **OPTIONS)

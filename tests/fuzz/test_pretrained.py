@@ -10,8 +10,8 @@ from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
 from tests.modernbert import tiny
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 from trainyard_trainers.modernbert.pretrained import load_pretrained, replace_weights
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
 
 WEIGHTS = "model.safetensors"
 

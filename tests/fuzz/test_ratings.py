@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.fuzz.harness import damaged_bytes, outcome
 from tests.movielens.files import as_rows, read
 from trainyard_agent import JobError
-from trainyard_trainers.ratings import text
+from trainyard_trainers.movielens.ratings import lines
 
 PLAIN = "userId,movieId,rating,timestamp\n1,10,4.0,99\n1,1234,3.5,99\n2,10,0.5,99\n"
 QUOTED = 'Title\r\n"rating";"userId";"movieId"\r\n"4,5";"1";"1.234"\r\n"3";"2";"7"\r\n'
@@ -25,7 +25,7 @@ def test_the_quick_reader_changes_no_result(tmp_path_factory, content):
     (file := tmp_path_factory.getbasetemp() / "ratings.csv").write_bytes(content)
     found = outcome(lambda: read(file), JobError, str(file))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "parse_quickly", lambda *_: None)
+        patch.setattr(lines, "parse_quickly", lambda *_: None)
         careful = outcome(lambda: read(file), JobError, str(file))
     if isinstance(found, JobError) or isinstance(careful, JobError):
         assert str(found) == str(careful)

@@ -100,7 +100,7 @@ class Caller:
 
 
 def processes_with(mark):
-    """Those whose environment or command line holds the text, but for this one."""
+    """Return the other processes whose environment or command line holds the text."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

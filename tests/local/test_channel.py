@@ -6,7 +6,7 @@ import pytest
 
 from trainyard.controller.messages import Order
 from trainyard.local.channel import Channel
-from trainyard_agent.channel import Connection
+from trainyard_agent.supervisor.channel import Connection
 
 
 def ask(channel, token, body=None):
@@ -16,21 +16,21 @@ def ask(channel, token, body=None):
         return connection.getresponse().status
 
 
-def test_only_a_member_is_heard():
-    with contextlib.closing(Channel(lambda: None)) as channel:
-        member, replaced = channel.token_for("new", "1"), channel.token_for("old", "2")
-        channel.publish(Order(action="wait"), ["new"], {})
+def test_only_a_member_may_report():
+    with contextlib.closing(Channel("job", lambda: None)) as channel:
+        member, replaced = channel.issue_token("new", "1"), channel.issue_token("old", "2")
+        channel.publish({"new": Order(action="wait")}, {})
         assert [ask(channel, token) for token in (member, replaced, "", "other")] == [200, 403, 401, 401]
         assert ask(channel, member, {"sequence": "soon"}) == 400
         for sequence in (2, 1):
             assert ask(channel, member, {"sequence": sequence, "address": "127.0.0.1"}) == 200
-        assert channel.heard["new"].report.sequence == 2
+        assert channel.reports["new"].report.sequence == 2
 
 
 def test_a_report_may_be_256_kib():
-    with contextlib.closing(Channel(lambda: None)) as channel:
-        token = channel.token_for("pod", "1")
-        channel.publish(Order(action="wait"), ["pod"], {})
+    with contextlib.closing(Channel("job", lambda: None)) as channel:
+        token = channel.issue_token("pod", "1")
+        channel.publish({"pod": Order(action="wait")}, {})
         report = json.dumps({"sequence": 1, "address": "127.0.0.1"}).ljust(256 * 1024)
         for length, body, code in ((len(report), report, 200), (len(report) + 1, None, 400)):
             with contextlib.closing(http.client.HTTPConnection(channel.address.removeprefix("http://"))) as connection:

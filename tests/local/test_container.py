@@ -6,10 +6,10 @@ from trainyard.local.container import CHUNK, MAX_LINE, Container
 
 
 def test_a_line_without_end_is_cut_and_loses_nothing(tmp_path):
-    words = [sys.executable, "-S", "-c", f"print('x' * {MAX_LINE + 2 * CHUNK})"]
+    argv = [sys.executable, "-S", "-c", f"print('x' * {MAX_LINE + 2 * CHUNK})"]
     with (
-        open(os.devnull) as lease,
-        contextlib.closing(Container(words, dict(os.environ), tmp_path, lease.fileno())) as container,
+        open(os.devnull) as keepalive,
+        contextlib.closing(Container(argv, dict(os.environ), tmp_path, keepalive.fileno())) as container,
     ):
         output, lines = next(iter(container.pipes)), []
         while not output.closed:

@@ -5,8 +5,10 @@ import sys
 import pytest
 
 from tests.local.jobs import manifest, run
+from trainyard.api.spec import Spec
 from trainyard.api.trainers import Trainer
-from trainyard.local import fitting, gpus
+from trainyard.local import gpus
+from trainyard.local.spec import EXTRAS
 
 MNIST = {"mnist": {"data": "digits"}}
 EXTERNAL = {"cluster": "External", "address": "https://ray.invalid"}
@@ -77,7 +79,7 @@ def test_a_missing_extra_is_named_with_its_command(monkeypatch):
     assert refusal(manifest(trainer=MNIST)).endswith("-m pip install 'trainyard-operator[trainers]'")
     assert refusal(manifest(script="a.py", runtime="Ray")).endswith("'trainyard-operator[ray]'")
     assert refusal(manifest(script="a.py", pip=["tiny"])).endswith("-m ensurepip")
-    assert fitting.EXTRAS.keys() == Trainer.model_fields.keys()
+    assert EXTRAS.keys() == Trainer.model_fields.keys()
 
 
 def test_too_few_gpus_are_refused_with_the_arithmetic(monkeypatch):
@@ -92,4 +94,4 @@ def test_gpus_are_counted_by_the_driver_and_a_ray_head_gets_none(monkeypatch, tm
     listing.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert gpus.shares(fitting.Spec(script="a.py", runtime="Ray", nodes=2, gpus_per_node=1)) == ["", "0", "1"]
+    assert gpus.shares(Spec(script="a.py", runtime="Ray", nodes=2, gpus_per_node=1)) == ["", "0", "1"]

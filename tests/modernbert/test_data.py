@@ -14,12 +14,12 @@ from tests.modernbert import tiny
 from tests.storage.failures import fails
 from trainyard.api.trainers.modernbert import Modernbert
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.group import Group
-from trainyard_trainers.modernbert import json_rows
-from trainyard_trainers.modernbert.corpus import load_corpus
-from trainyard_trainers.modernbert.data import load_data
-from trainyard_trainers.modernbert.splits import files_beside, own_files
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
+from trainyard_trainers.loop.group import Group
+from trainyard_trainers.modernbert.data import json_rows
+from trainyard_trainers.modernbert.data.corpus import load_corpus
+from trainyard_trainers.modernbert.data.loading import load_data
+from trainyard_trainers.modernbert.data.splits import files_beside, own_files
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(tiny.tokenizer())
 TEXTS = ["a0 a1", "b0 é\u2028b1 b2"]

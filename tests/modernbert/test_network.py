@@ -8,8 +8,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tests.modernbert import tiny
 from trainyard_trainers.modernbert import network
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 from trainyard_trainers.modernbert.masking import mask, pack
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(tiny.tokenizer())
 

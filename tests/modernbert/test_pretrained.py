@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from tests.modernbert import tiny
 from tests.storage.failures import fails
-from trainyard_trainers.fingerprint import describe_weights
+from trainyard_trainers.loop.fingerprint import describe_weights
 from trainyard_trainers.modernbert.pretrained import load_pretrained
 
 COMMIT, TOKEN = "a" * 40, "hf_test_token"

@@ -10,9 +10,9 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 from tests.modernbert import pubmed, tiny
 from tests.modernbert.runs import succeeded
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.modernbert.corpus import load_corpus
+from trainyard_trainers.modernbert.data.corpus import load_corpus
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 from trainyard_trainers.modernbert.masking import mask
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
 
 DATA, MODEL = os.environ.get("TRAINYARD_DATA"), os.environ.get("TRAINYARD_MODERNBERT")
 LENGTH = 128

@@ -6,7 +6,7 @@ import pytest
 
 from tests.storage.failures import fails
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.modernbert.rows import read_rows
+from trainyard_trainers.modernbert.data.rows import read_rows
 
 TEXTS = ['a0, "é";\n\ta1', "NA", "007"]
 QUOTED = '"a0, ""é"";\n\ta1"'

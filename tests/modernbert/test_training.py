@@ -16,8 +16,8 @@ from tests.modernbert import tiny
 from tests.modernbert.runs import MODULE, logged, signalled, succeeded, weights
 from trainyard_checkpoint.storage import locate
 from trainyard_trainers import modernbert
+from trainyard_trainers.loop.precision import has_native_bf16
 from trainyard_trainers.modernbert.cache import cached
-from trainyard_trainers.precision import has_native_bf16
 
 
 def test_it_learns_and_leaves_a_model_that_transformers_loads(launch, data, tmp_path):
@@ -138,8 +138,8 @@ def test_importing_leaves_a_process_that_can_fork_and_needs_no_more_imports(mode
     program = f"""
 import sys
 from {MODULE} import main
-from trainyard_agent.warm_parent import _hazard
-from trainyard_trainers import program
+from trainyard_agent.in_rank.warm_parent import _hazard
+from trainyard_trainers.loop import program
 assert _hazard() is None, _hazard()
 before, leave = set(sys.modules), program._exit
 program._exit = lambda code: (print("imported:", *sorted(set(sys.modules) - before)), leave(code))

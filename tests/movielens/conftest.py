@@ -10,4 +10,4 @@ from tests.trainers.ranks import parent_with, spawn  # noqa: E402, F401
 
 @pytest.fixture
 def warm_parent():
-    return parent_with("trainyard_trainers.recommender.training", "pytest", "tests.movielens.ranks")
+    return parent_with("trainyard_trainers.movielens.recommender.training", "pytest", "tests.movielens.ranks")

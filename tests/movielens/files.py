@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.ratings.rows import COLUMNS, Ratings
-from trainyard_trainers.ratings.sources import find_sources
+from trainyard_trainers.movielens.ratings.rows import COLUMNS, Ratings
+from trainyard_trainers.movielens.ratings.sources import find_sources
 
 
 def made_up(rows, seed=0, first_user=0):

@@ -9,10 +9,10 @@ import numpy as np
 from tests.trainers.interruption import signal_at
 from trainyard.api.trainers.movielens import Movielens
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.group import join
-from trainyard_trainers.program import conclude
-from trainyard_trainers.ratings.census import Task
-from trainyard_trainers.recommender.training import Inputs, Regression, train_recommender
+from trainyard_trainers.loop.group import join
+from trainyard_trainers.loop.program import conclude
+from trainyard_trainers.movielens.ratings.statistics import Task
+from trainyard_trainers.movielens.recommender.training import Inputs, Regression, train_recommender
 
 SMALL = {"embedding_width": 8, "layers": [16], "learning_rate": 0.02, "epochs": 2, "batch_size": 50}
 
@@ -20,9 +20,9 @@ SMALL = {"embedding_width": 8, "layers": [16], "learning_rate": 0.02, "epochs": 
 def inputs_for(ratings, output, **given):
     parameters = Movielens(data="unused", **SMALL | given)
     task = Task(SimpleNamespace(read=lambda: ratings), parameters.eval_share, parameters.seed)
-    rows, keys = task.indexed(census := task.census())
+    rows, keys = task.indexed(statistics := task.statistics())
     rows = rows.take(np.argsort(keys))
-    return Inputs(parameters, census, lambda span: rows.take(slice(span.start, span.stop)), locate(output))
+    return Inputs(parameters, statistics, lambda span: rows.take(slice(span.start, span.stop)), locate(output))
 
 
 def work(ratings, output, parameters, variables=None, killed_at=None):

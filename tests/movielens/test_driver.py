@@ -10,28 +10,28 @@ from ray.train import WorkerGroupError
 from tests.storage.failures import fails
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers import driver
+from trainyard_trainers.loop import ray_driver
 from trainyard_trainers.movielens import pipeline
-from trainyard_trainers.movielens.capacity import Capacity, Team
+from trainyard_trainers.movielens.capacity import Capacity, WorkerGroup
+from trainyard_trainers.movielens.ratings.preparation import require_rows
+from trainyard_trainers.movielens.ratings.sources import Source, Sources
+from trainyard_trainers.movielens.ratings.statistics import Statistics
 from trainyard_trainers.movielens.workers import describe_loss, is_loss
-from trainyard_trainers.ratings.census import Census
-from trainyard_trainers.ratings.preparation import require_rows
-from trainyard_trainers.ratings.sources import Source, Sources
 
 
 @pytest.mark.parametrize(
-    ("given", "variable", "gpus", "team"),
+    ("given", "variable", "gpus", "group"),
     [(None, "", 0, (1, False)), (None, "", 4, (4, True)), (None, "2", 4, (2, True)), (3, "2", 0, (3, False))],
 )
-def test_the_number_of_workers(monkeypatch, given, variable, gpus, team):
+def test_the_number_of_workers(monkeypatch, given, variable, gpus, group):
     monkeypatch.setenv("TRAINYARD_RAY_WORKERS", variable)
-    assert Team.chosen(given, Capacity(2, 2, gpus)) == team
+    assert WorkerGroup.chosen(given, Capacity(2, 2, gpus)) == group
 
 
 def test_what_cannot_fit_is_refused_with_the_arithmetic():
-    assert Team(2, False).shortfall(Capacity(2, 2, 0)) is None
-    assert "Ray Data needs 1 CPU" in Team(1, False).shortfall(Capacity(0, 0, 0))
-    refusal = Team(4, True).shortfall(Capacity(2, 8, 2))
+    assert WorkerGroup(2, False).shortfall(Capacity(2, 2, 0)) is None
+    assert "Ray Data needs 1 CPU" in WorkerGroup(1, False).shortfall(Capacity(0, 0, 0))
+    refusal = WorkerGroup(4, True).shortfall(Capacity(2, 8, 2))
     assert "4 workers x 1 GPU = 4 GPUs, but the cluster's 2 working node(s) have 2" in refusal
 
 
@@ -53,15 +53,15 @@ def test_only_losses_are_tried_again(failures, lost):
 
 def test_the_fifth_loss_in_a_row_ends_the_attempt(monkeypatch):
     monkeypatch.setattr(Capacity, "measure", lambda: Capacity(2, 2, 0))
-    pipeline._recover(ActorDiedError(), 4, Team(2, False), Capacity(2, 2, 0))
+    pipeline._recover(ActorDiedError(), 4, WorkerGroup(2, False), Capacity(2, 2, 0))
     with fails("RayWorkerLost", "5 times in a row", retry=True):
-        pipeline._recover(ActorDiedError(), 5, Team(2, False), Capacity(2, 2, 0))
+        pipeline._recover(ActorDiedError(), 5, WorkerGroup(2, False), Capacity(2, 2, 0))
 
 
 def test_a_job_error_is_found_inside_rays():
     error = JobError("InvalidData", "bad")
-    assert driver.job_error_in(RayTaskError("read", "", error).as_instanceof_cause()) is error
-    assert driver.job_error_in(RayTaskError("read", "", ValueError())) is None
+    assert ray_driver.job_error_in(RayTaskError("read", "", error).as_instanceof_cause()) is error
+    assert ray_driver.job_error_in(RayTaskError("read", "", ValueError())) is None
 
 
 @pytest.mark.parametrize(
@@ -71,25 +71,25 @@ def test_a_job_error_is_found_inside_rays():
 def test_both_sides_need_rows(rows, split, cause):
     sources = Sources(Source(locate("/a"), []), Source(locate("/b"), []) if split else None)
     with pytest.raises(JobError, match=cause):
-        require_rows(Census(rows=rows[0], eval_rows=rows[1]), sources)
+        require_rows(Statistics(rows=rows[0], eval_rows=rows[1]), sources)
 
 
 def test_an_own_ray_is_kept_from_calling_out_and_from_the_users_home(tmp_path, monkeypatch):
     def init(*_, **__):
-        home = driver.Path.home()
+        home = ray_driver.Path.home()
         assert (home / "ray_bootstrap_config.yaml").read_text() == "{}\n"
         assert (home / ".settings").read_text() == "mine"
-        assert driver.os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
-        assert "://" not in driver.os.environ["RAY_USAGE_STATS_REPORT_URL"]
+        assert ray_driver.os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+        assert "://" not in ray_driver.os.environ["RAY_USAGE_STATS_REPORT_URL"]
         started.append(home)
 
     started = []
     (tmp_path / ".settings").write_text("mine")
-    monkeypatch.setattr(driver.os, "environ", {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "1"})
-    monkeypatch.setattr(driver.ray, "init", init)
-    monkeypatch.setattr(driver.signal, "signal", lambda *_: None)
-    with driver.connected():
-        assert driver.Path.home() == tmp_path
+    monkeypatch.setattr(ray_driver.os, "environ", {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "1"})
+    monkeypatch.setattr(ray_driver.ray, "init", init)
+    monkeypatch.setattr(ray_driver.signal, "signal", lambda *_: None)
+    with ray_driver.connected():
+        assert ray_driver.Path.home() == tmp_path
     assert not started[0].exists()
     assert [file.name for file in tmp_path.iterdir()] == [".settings"]
 
@@ -103,9 +103,9 @@ def test_sigterm_gives_143_whatever_ray_makes_of_it(monkeypatch):
 
     handlers = []
     monkeypatch.setenv("RAY_ADDRESS", "unused")
-    monkeypatch.setattr(driver.ray, "init", lambda **_: None)
-    monkeypatch.setattr(driver.signal, "signal", lambda _, handler: handlers.append(handler))
-    with pytest.raises(SystemExit, match="143"), driver.connected():
+    monkeypatch.setattr(ray_driver.ray, "init", lambda **_: None)
+    monkeypatch.setattr(ray_driver.signal, "signal", lambda _, handler: handlers.append(handler))
+    with pytest.raises(SystemExit, match="143"), ray_driver.connected():
         wait_as_ray_does()
 
 
@@ -113,10 +113,12 @@ def test_sigterm_gives_143_whatever_ray_makes_of_it(monkeypatch):
 def test_tasks_import_no_torch_and_the_drivers_can_be_forked():
     program = """
 import sys
-import trainyard_trainers.ratings.preparation, trainyard_trainers.ratings.uploads
+from trainyard_trainers.movielens.ratings import preparation, uploads
 assert "torch" not in sys.modules
-import trainyard_trainers.averaging, trainyard_trainers.movielens
-from trainyard_agent.warm_parent import _hazard
+from trainyard_agent.in_rank.warm_parent import _hazard, _preload
+assert _preload(["trainyard_trainers.movielens"]) is None
+assert {"torch", "ray.train", "boto3"} <= set(sys.modules)
+assert _preload(["trainyard_trainers.averaging"]) is None
 assert _hazard() is None, _hazard()
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,9 +8,9 @@ import torch
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
+from trainyard_trainers.loop.weights import save_weights
+from trainyard_trainers.movielens.recommender.adam import RowAdam
 from trainyard_trainers.recommender import Recommender
-from trainyard_trainers.recommender.adam import RowAdam
-from trainyard_trainers.weights import save_weights
 
 
 def small(users=(5, 2**40), movies=(1, 7, 9)):
@@ -74,3 +76,14 @@ def test_used_rows_move_as_with_torchs_adam_and_others_not_at_all():
     torch.testing.assert_close(model.layers.state_dict(), reference.layers.state_dict())
     torch.testing.assert_close(model.table[[0, 2, 3]], reference.table[[0, 2, 3]])
     assert torch.equal(model.table[[1, 4]], before[[1, 4]])
+
+
+@pytest.mark.slow
+def test_the_documented_imports_need_no_ray():
+    program = """
+import sys
+sys.modules["ray"] = None
+from trainyard_trainers.ratings.split import is_held_out
+from trainyard_trainers.recommender import Recommender
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

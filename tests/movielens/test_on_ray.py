@@ -11,8 +11,9 @@ from tests.movielens.biases import bias_rmse
 from tests.movielens.drivers import started
 from tests.movielens.files import made_up, read, write_csv, write_parquet
 from tests.movielens.ranks import SMALL, work
-from trainyard_checkpoint.catalog import Catalog, step_of
-from trainyard_trainers.ratings.split import is_held_out
+from trainyard_checkpoint.format.naming import step_of
+from trainyard_checkpoint.reading.catalog import Catalog
+from trainyard_trainers.movielens.ratings.split import is_held_out
 from trainyard_trainers.recommender import Recommender
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]

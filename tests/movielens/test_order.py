@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.movielens.files import as_rows, made_up
-from trainyard_trainers.order import Plan, Position
-from trainyard_trainers.ratings.census import UNKNOWN, Census, Task, places
-from trainyard_trainers.ratings.epochs import Epochs
-from trainyard_trainers.ratings.rows import Ratings
-from trainyard_trainers.ratings.split import is_held_out
+from trainyard_trainers.loop.order import Position, Schedule
+from trainyard_trainers.movielens.ratings.epochs import Epochs
+from trainyard_trainers.movielens.ratings.rows import Ratings
+from trainyard_trainers.movielens.ratings.split import is_held_out
+from trainyard_trainers.movielens.ratings.statistics import UNKNOWN, Statistics, Task, places
 
 
 def numbered(span):
@@ -30,9 +30,9 @@ def test_the_split_has_its_share_and_follows_the_seed():
 def test_prepared_rows_do_not_depend_on_the_files(seed, files):
     def prepared(*parts):
         tasks = [Task(SimpleNamespace(read=lambda part=part: part), 0.2, seed) for part in parts]
-        census = Census.merged(task.census() for task in tasks)
-        rows, keys = zip(*(task.indexed(census) for task in tasks), strict=True)
-        return census[2:], as_rows(Ratings.joined(rows).take(np.argsort(np.concatenate(keys))))
+        statistics = Statistics.merged(task.statistics() for task in tasks)
+        rows, keys = zip(*(task.indexed(statistics) for task in tasks), strict=True)
+        return statistics[2:], as_rows(Ratings.joined(rows).take(np.argsort(np.concatenate(keys))))
 
     ratings = made_up(200)
     parts = np.array_split(np.random.default_rng(seed).permutation(200), files)
@@ -44,7 +44,7 @@ def test_prepared_rows_do_not_depend_on_the_files(seed, files):
 def test_each_row_comes_once_an_epoch_wherever_it_resumes(rows, chunk_rows, batch_size, later_size, samples):
     def order(size, start):
         epochs = Epochs(numbered, rows, 3, chunk_rows)
-        batches = Plan(rows, size, 2).batches(Position(0, start))
+        batches = Schedule(rows, size, 2).batches(Position(0, start))
         return [user for batch in batches for user in epochs.batch(batch.epoch, batch.rows).users.tolist()]
 
     whole = order(batch_size, 0)

@@ -4,8 +4,8 @@ import pytest
 from tests.movielens.files import as_rows, made_up, read, read_source, write_csv, write_grouplens, write_parquet
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.ratings import tables
-from trainyard_trainers.ratings.sources import find_sources
+from trainyard_trainers.movielens.ratings import parquet
+from trainyard_trainers.movielens.ratings.sources import find_sources
 
 FIRST, SECOND, THIRD = (made_up(30, seed) for seed in range(3))
 
@@ -16,7 +16,7 @@ def root(request, tmp_path):
 
 
 def test_prepared_folders(root, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_ROWS", 10)
+    monkeypatch.setattr(parquet, "PIECE_ROWS", 10)
     write_parquet(f"{root}/train/a.parquet", FIRST, row_group_size=7)
     write_parquet(f"{root}/train/b.parquet", SECOND, names=["USER_ID", "movieid", "Rating"])
     write_parquet(f"{root}/eval/a.parquet", THIRD)

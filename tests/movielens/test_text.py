@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.movielens.files import as_rows, read
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.ratings import text
-from trainyard_trainers.ratings.header import Header
+from trainyard_trainers.movielens.ratings import lines
+from trainyard_trainers.movielens.ratings.header import Header
 
 PLAIN = "userId,movieId,rating,timestamp\n1,10,4.0,99\n1,1234,3.5,99\n2,10,0.5,99\n"
 ROWS = [(1, 10, 4.0), (1, 1234, 3.5), (2, 10, 0.5)]
@@ -50,7 +50,7 @@ def test_reads_the_same_however_it_was_saved_and_divided(tmp_path, monkeypatch, 
     (file := tmp_path / "ratings.csv").write_bytes(SAVED[form].encode(encoding))
     assert as_rows(read(file)) == ROWS
     if form != "other order":  # a line break inside quotes must not lie between two pieces
-        monkeypatch.setattr(text, "PIECE_BYTES", 12)
+        monkeypatch.setattr(lines, "PIECE_BYTES", 12)
         assert as_rows(read(file)) == ROWS
 
 
@@ -103,7 +103,7 @@ def test_a_fault_names_file_and_cause(tmp_path, content, cause):
 def test_line_numbers_count_from_the_start_of_the_file(tmp_path, monkeypatch, content, newline, encoding):
     (file := tmp_path / "ratings.csv").write_bytes(content.replace("\n", newline).encode(encoding))
     for size in range(4, 64, 4):
-        monkeypatch.setattr(text, "PIECE_BYTES", size)
+        monkeypatch.setattr(lines, "PIECE_BYTES", size)
         with pytest.raises(JobError, match="line 8: rating 'x'"):
             read(file)
 
@@ -111,10 +111,32 @@ def test_line_numbers_count_from_the_start_of_the_file(tmp_path, monkeypatch, co
 @settings(max_examples=300)
 @given(st.lists(st.from_regex(r"[ +-]?[0-9]{1,4}([.,e][0-9]{0,3})? ?", fullmatch=True), min_size=3, max_size=3))
 def test_the_quick_reader_accepts_only_what_the_careful_one_reads_alike(cells):
-    header = Header("utf-8", ";", ["userId", "movieId", "rating"], [0, 1, 2], 0)
-    if quick := text.parse_quickly(";".join(cells), header):
-        user, movie, rating = text._parse_row(cells, header.places, 3)
+    header = Header("utf-8", ";", ["userId", "movieId", "rating"], [0, 1, 2], "")
+    if quick := lines.parse_quickly(";".join(cells), header):
+        user, movie, rating = lines._parse_row(cells, header.places, 3)
         assert as_rows(quick) == [(user, movie, np.float32(rating))]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_piece_may_start_anywhere_in_a_line(tmp_path, monkeypatch, newline, encoding):
+    rows = [(user, 7, 3.5) for user in range(6)]
+    content = "Été\ntitle,userId,movieId,rating\n" + "".join(f"Amélie,{user},\xa07,3.5\n" for user, *_ in rows)
+    content = content.replace("\n", newline).replace("\xa0", " " if encoding == "cp1252" else "\xa0")
+    file = tmp_path / "ratings.csv"
+    for size in (12, 20, 100):
+        monkeypatch.setattr(lines, "PIECE_BYTES", size)
+        file.write_bytes(content.encode(encoding))
+        assert as_rows(read(file)) == rows
+        file.write_bytes(content.replace(",4,", ",x,").encode(encoding))
+        with pytest.raises(JobError, match="line 7: userId 'x'"):
+            read(file)
+
+
+def test_a_byte_order_mark_decides_the_order_in_every_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "PIECE_BYTES", 12)
+    (file := tmp_path / "ratings.dat").write_bytes(("\ufeff" + ML_1M).encode("utf-16-be"))
+    assert as_rows(read(file)) == ROWS
 
 
 def test_a_header_may_be_the_hundredth_line(tmp_path):
@@ -123,8 +145,8 @@ def test_a_header_may_be_the_hundredth_line(tmp_path):
 
 
 def test_the_limit_of_a_line_that_leaves_its_piece(tmp_path):
-    header = Header("utf-8", ",", ["userId", "movieId", "rating"], [0, 1, 2], 0)
-    piece = text.Lines(locate(file := tmp_path / "ratings.csv"), header, 0, 1)
+    header = Header("utf-8", ",", ["userId", "movieId", "rating"], [0, 1, 2], "")
+    piece = lines.Lines(locate(file := tmp_path / "ratings.csv"), header, 0, 1)
     file.write_text("\n" + "1,10,4".ljust(65_535) + "\n")
     assert as_rows(piece.read()) == ROWS[:1]
     file.write_text("\n" + "1,10,4".ljust(65_536) + "\n")

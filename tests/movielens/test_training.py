@@ -4,7 +4,7 @@ import torch
 
 from tests.movielens.files import made_up
 from tests.movielens.ranks import inputs_for, work
-from trainyard_trainers.ratings.split import is_held_out
+from trainyard_trainers.movielens.ratings.split import is_held_out
 from trainyard_trainers.recommender import Recommender
 
 RATINGS = made_up(1500)
@@ -31,7 +31,7 @@ def test_the_files_score_what_was_reported(spawn, tmp_path):
 
 
 def test_three_workers_with_unequal_and_empty_shares_learn_what_one_does(spawn, tmp_path):
-    ratings = next(found for rows in range(30, 60) if inputs_for(found := made_up(rows), ".").census.rows % 6 == 1)
+    ratings = next(found for rows in range(30, 60) if inputs_for(found := made_up(rows), ".").statistics.rows % 6 == 1)
     for size in (1, 3):
         ranks = spawn(size, work, ratings, tmp_path / str(size), {"batch_size": 6 // size})
         assert [rank.code for rank in ranks] == [0] * size, ranks[0].log

@@ -6,7 +6,7 @@ import pytest
 
 from tests.runtimes.jobs import SETTINGS, environment, job_of, kubelet_expand, template, trainer
 from trainyard.runtimes import kuberay, objects, submitter
-from trainyard_agent.launch import Launch
+from trainyard_agent.supervisor.launch import Launch
 
 GIB = 2**30
 RAY_SETTINGS = SETTINGS.model_copy(update={"ray_head_requests": {"cpu": "500m", "memory": "2Gi"}})

@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.runtimes.jobs import environment, kubelet_expand, pod_of, trainer
-from trainyard_agent.launch import Launch, expand
+from trainyard_agent.supervisor.launch import Launch, expand
 
 QUICK = settings(max_examples=50)
 PIECES = ["$", "$$", "(", ")", "$(HOME)", "$(RANK)", "$(UNSET)", "--", "--nodes=9", " ", "'", '"', "\\", "\n", ";", "é"]

@@ -16,8 +16,8 @@ from tests.soak.recording import BROKEN, started
 VICTIM = Path(__file__).with_name("victim.py").read_text()
 MEAN_PAUSE_SECONDS = 2.5
 ON_THE_HEELS = 0.25
-"""The share of faults that come within a second of the one before, and go for the same job.
-Only they may hit a job that is starting or restarting."""
+"""The share of faults that come within a second of the one before, and aim at the same job.
+Only these faults may hit a job that is starting or restarting."""
 TARGET_SECONDS = 6
 """For how long a fault waits for something to hit."""
 
@@ -36,7 +36,7 @@ class NoTarget(Exception):
 
 
 class Chaos:
-    """Each fault is a context manager that gives what it hit, and ends the fault at its exit."""
+    """Injects faults. Each is a context manager that yields what it hit, and ends the fault at its exit."""
 
     def __init__(self, cluster, namespace, recording):
         self._cluster, self._namespace, self._recording = cluster, namespace, recording
@@ -85,7 +85,7 @@ class Chaos:
             self._busy.remove(what)
 
     def _pod(self, draw):
-        """A running one of an unfinished job. Jobs have the same chance, whatever their size."""
+        """Choose a running pod of an unfinished job. Every job has the same chance, whatever its size."""
         by_job = {}
         for _, pod in sorted(self._recording.pods.copy().items()):
             job = self._recording.jobs.get(pod["metadata"]["labels"]["trainyard.dev/job"], {})
@@ -117,14 +117,14 @@ class Chaos:
 
     @contextlib.contextmanager
     def kill_helper(self, draw):
-        """A warm parent, or one of Ray's own processes."""
+        """Kill a warm parent, or one of Ray's own processes."""
         yield self._signal(draw, "SIGKILL", "helper")[1]
 
     @contextlib.contextmanager
     def freeze_rank(self, draw):
         pod, hit = self._signal(draw, "SIGSTOP", "rank")
         yield hit
-        with contextlib.suppress(*BROKEN):  # it has usually been killed by now
+        with contextlib.suppress(*BROKEN):  # the agent has usually killed the rank by now
             _inside(pod, "sh", "-c", f"kill -CONT {hit['process'].split()[0]}")
 
     @contextlib.contextmanager
@@ -158,7 +158,7 @@ class Chaos:
 
     @contextlib.contextmanager
     def partition(self, draw):
-        """From the API server and the operator only, or from everything."""
+        """Cut a node off from the API server and the operator only, or from everything."""
         node, whole = self._node(draw), draw.job % 2
         with self._alone("nodes"), faults.dropping(node, *(() if whole else faults.CONTROL_TRAFFIC)):
             yield {"node": node, "from": "everything" if whole else "control"}
@@ -178,7 +178,7 @@ class Chaos:
 
     @contextlib.contextmanager
     def operator_restart(self, draw):
-        """The kubelet's pause doubles with each kill of a container, so after the first, the pod is deleted."""
+        """Kill or delete the leader. A pod is killed only once, because the kubelet's back-off doubles each time."""
         if self.spare_leader:
             raise NoTarget
         leader = self._leader()
@@ -224,7 +224,7 @@ def draws(seed):
 
 
 def insist(action, seconds=400):
-    """Through the other faults."""
+    """Retry the action until it succeeds, since other faults may break it meanwhile."""
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -242,6 +242,6 @@ def _chosen(candidates, number):
 
 
 def _inside(pod, *command):
-    """Through the node's runtime, which needs no API server."""
+    """Run the command in the pod through the node's container runtime, which needs no API server."""
     task = ("tasks", "exec", f"--exec-id={uuid.uuid4().hex}", faults.container_of(pod))
     return faults.on_node(pod["spec"]["nodeName"], *faults.CONTAINERD, *task, *command).strip()

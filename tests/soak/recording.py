@@ -15,7 +15,7 @@ MEMORY_SECONDS = 3
 
 
 class Recording:
-    """`jobs`, `pods` and `operators` hold each object as it was last seen, by name."""
+    """Records a namespace. `jobs`, `pods` and `operators` hold each object as it was last seen, by name."""
 
     def __init__(self, cluster, namespace, file):
         self.jobs, self.pods, self.operators = {}, {}, {}
@@ -42,7 +42,7 @@ class Recording:
                 print(json.dumps({"kind": kind, "at": time.time()} | facts), file=self._file, flush=True)
 
     def _keep(self, task, *arguments):
-        """Runs the task again whenever it breaks or ends, until it returns something."""
+        """Run the task in a thread, again whenever it breaks or ends, until it returns a true value."""
 
         def again():
             while not self._over.wait(0.2):
@@ -82,7 +82,7 @@ class Recording:
             self._keep(self._follow, known, metadata, container, set())
 
     def _follow(self, known, metadata, container, seen):
-        """A pod that is deleted by force, or whose node is away, takes the end of its log with it."""
+        """Record a container's log. Its end is lost if the pod is deleted by force, or if its node is away."""
         name = metadata["name"]
         ended = known.get(name, {}).get("status", {}).get("phase") in ("Succeeded", "Failed")
         if name not in known or started(known[name]) != container:
@@ -108,5 +108,5 @@ class Recording:
 
 
 def started(pod):
-    """The id of its main container, once that has one."""
+    """Return the id of the pod's main container, or None before that container exists."""
     return next((state.get("containerID") for state in pod.get("status", {}).get("containerStatuses", [])), None)

@@ -1,4 +1,4 @@
-"""One soak: undisturbed runs for reference, jobs under faults, a calm in which they end, and what is left."""
+"""Runs one soak: undisturbed jobs for reference, jobs under faults, a calm for them to end, and a last inventory."""
 
 import contextlib
 import itertools
@@ -115,7 +115,7 @@ class Soak:
         insist(lambda: self._cluster.send("DELETE", self._job(name).path))
 
     def _log(self, name):
-        """Raises while a pod's node is away, where `Job.log` would leave that pod out."""
+        """Return the job's log. Raise while a pod's node is away, where `Job.log` would leave that pod out."""
         job = self._job(name)
         return "".join(map(job.log_of, filter(started, job.pods())))
 

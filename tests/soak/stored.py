@@ -22,7 +22,7 @@ class Bucket:
         self._s3.delete_bucket(Bucket=self.name)
 
     def checkpoints(self, job):
-        """Every version of the head, oldest first, and what became of each checkpoint's folder."""
+        """Return every version of the head, oldest first, and what became of each checkpoint's folder."""
         prefix, heads, folders = f"{job}/checkpoints/", [], {}
         for page in self._pages(prefix):
             for version in page.get("Versions", []) + page.get("DeleteMarkers", []):
@@ -43,7 +43,7 @@ class Bucket:
         return {"heads": heads, "folders": folders}
 
     def model(self, uri):
-        """A digest of the weights in a model file, or of the files of a snapshot."""
+        """Return a digest of the weights in a torch file, or of a click model's dense and sparse files."""
         key = uri.removeprefix(f"s3://{self.name}/")
         data = self._read({"Key": key})
         if key.endswith(".model"):
@@ -62,7 +62,7 @@ class Bucket:
 
 
 def summary(files):
-    """Whether every piece is there with its checksum, and a digest of all tensors but the generators' states."""
+    """Return whether every piece matches its checksum, and a digest of all tensors but the generators' states."""
     if "manifest.json" not in files:
         return {"whole": False}
     manifest, pieces = json.loads(files["manifest.json"])["content"], {}

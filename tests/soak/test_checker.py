@@ -58,7 +58,7 @@ def bucket(job):
 
 
 def right_history():
-    """A rank is killed once, and the second attempt succeeds."""
+    """Return a history in which a rank is killed once, and the second attempt succeeds."""
     return {
         "secret": {"kind": "secret", "at": 0, "value": "s3cret", "operatorMayRead": ["no"]},
         "reference": {"kind": "applied", "at": 0, "job": "calm", "reference": "calm", "ends": None},
@@ -88,7 +88,7 @@ def right_history():
 
 
 def history_with(changes):
-    """A change names a record, or a place in one. None removes a record."""
+    """Apply changes to the right history. Each names a record or a place in one, and None removes a record."""
     records = right_history()
     for where, value in changes.items():
         *path, key = where if isinstance(where, tuple) else (where,)

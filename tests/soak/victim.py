@@ -18,7 +18,7 @@ for path in glob.glob("/proc/[0-9]*/cmdline"):
         commands[int(path.split("/")[2])] = file.read().replace("\0", " ").strip()
 others = sorted(pid for pid, command in commands.items() if pid != 1 and not re.search(NOT_THE_JOBS, command))
 helpers = [pid for pid in others if "warm_parent" in commands[pid]][:1]  # the others are its forks
-helpers += [pid for pid in others if re.search(r"/ray/|ray_start|^ray::.*Agent", commands[pid])]
+helpers += [pid for pid in others if re.search(r"/ray/|start_node|^ray::.*Agent", commands[pid])]
 pids = helpers if sys.argv[2] == "helper" else [pid for pid in others if pid not in helpers]
 pid = pids[int(sys.argv[3]) % len(pids)]
 os.kill(pid, signal.Signals[sys.argv[1]])

@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     reference: str | None = None
     """The kind whose undisturbed run gives the weights that this one must end with."""
     ends: str | None = None
-    """The reason with which it must fail or wait, if it cannot succeed."""
+    """The reason with which the job must fail or wait, if it cannot succeed."""
 
 
 def kinds(bucket, plain_image):
@@ -37,8 +37,6 @@ def kinds(bucket, plain_image):
     others = {"labelSelector": {"matchLabels": {"apart": "true"}}, "topologyKey": "kubernetes.io/hostname"}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [others]}}
     apart = {"podTemplate": {"metadata": {"labels": {"apart": "true"}}, "spec": {"affinity": affinity}}}
-    roomy = {"requests": {"cpu": "200m", "memory": "1Gi"}}  # a raylet gives up if its start is starved of CPU
-    ray = on_ray(head={"resources": roomy}) | {"resources": roomy}
     return {
         "script": Kind(script | {"restart": preload | {"maxFailures": 1}}, "script"),
         "apart": Kind(script | apart, "script"),
@@ -47,7 +45,7 @@ def kinds(bucket, plain_image):
         "blocked": Kind(script | {"s3": {"secretName": "absent"}}, ends="SecretMissing"),
         "mnist": Kind({"trainer": {"mnist": {"data": "s3://datasets/mnist", "epochs": 20}}}, "mnist"),
         "dcn": Kind({"trainer": {"dcn": DCN | data}}, "dcn"),
-        "averaging": Kind({"trainer": {"averaging": {"rounds": 200, "workers": 2}}} | ray, "averaging"),
+        "averaging": Kind({"trainer": {"averaging": {"rounds": 200, "workers": 2}}} | on_ray(), "averaging"),
     }
 
 

@@ -21,7 +21,7 @@ READY = {"namenode": "NameNode RPC up", "datanode": "Successfully sent block rep
 
 @functools.cache
 def start(base):
-    """Cached, since each conftest that imports a fixture gets a copy of its own."""
+    """Start the servers once. A session fixture would not do, since each conftest that imports one gets a copy."""
     folder, port = base / "hdfs", str(free_port())
     subprocess.run([NODE, "format", folder, "127.0.0.1", port], check=True, capture_output=True)
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

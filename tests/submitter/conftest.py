@@ -8,9 +8,10 @@ import pytest
 from tests.network import closed_network
 from tests.submitter.endpoint import ray_endpoint
 from tests.waiting import eventually
-from trainyard_agent import diagnosis, notes
-from trainyard_agent.progress import Progress
-from trainyard_agent.redaction import Redactor
+from trainyard_agent.in_rank import status_file
+from trainyard_agent.logs.redaction import Redactor
+from trainyard_agent.progress.summary import Progress
+from trainyard_agent.supervisor.faults import diagnosis
 
 
 class Submitter:
@@ -26,8 +27,8 @@ class Submitter:
         return self._log.read_text()
 
     @property
-    def note(self):
-        return notes.read(str(self.folder / f"{self.process.pid}.note")) or {}
+    def status(self):
+        return status_file.read(str(self.folder / f"{self.process.pid}.note")) or {}
 
     def wait_for(self, condition):
         eventually(lambda: condition() or self.process.poll() is not None, "the submitter", 120)
@@ -46,7 +47,7 @@ class Submitter:
         progress = Progress(str(self.folder), Redactor({}))
         progress.refresh()
         named = progress.failure_named_by(self.process.pid, diagnosis.last_words(self.log))
-        return diagnosis.diagnose(code, self.log, False, named, "raisedAt" in self.note)
+        return diagnosis.diagnose(code, self.log, False, named, "raisedAt" in self.status)
 
 
 class Job:
@@ -65,25 +66,25 @@ class Job:
         for key, value in keys.items():
             (self.secret / key).write_text(value + "\n")
 
-    def notes(self, attempt=1):
-        folder = self.folder / f"notes-{attempt}"
+    def status_folder(self, attempt=1):
+        folder = self.folder / f"status-{attempt}"
         folder.mkdir(exist_ok=True)
         return folder
 
     def start(self, *program, address="", options=(), attempt=1, **variables):
         """An `address` that is only a path is taken under the endpoint's."""
         address = address if "://" in address else self.endpoint.address + address
-        words = [*self.endpoint.prefix, sys.executable, "-u", "-m", "trainyard_agent.rank", "module"]
+        words = [*self.endpoint.prefix, sys.executable, "-u", "-m", "trainyard_agent.in_rank.run_program", "module"]
         words += ["trainyard_submitter", "--address", address, "--credentials", self.secret, "--code", self.code]
         environment = {
             "PATH": "/usr/bin:/bin",
             "TRAINYARD_JOB": "test",
             "TRAINYARD_JOB_UID": self.uid,
             "TRAINYARD_ATTEMPT": str(attempt),
-            "TRAINYARD_NOTES": str(self.notes(attempt)),
+            "TRAINYARD_NOTES": str(self.status_folder(attempt)),
         }
         words += [*options, "--", *(program or ("command", "true"))]
-        self.submitters.append(Submitter(words, environment | variables, self.notes(attempt)))
+        self.submitters.append(Submitter(words, environment | variables, self.status_folder(attempt)))
         return self.submitters[-1]
 
     def start_script(self, text, *arguments, **keywords):

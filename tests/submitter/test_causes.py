@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from trainyard_submitter import causes, refusals
+from trainyard_submitter import causes, endpoint_errors
 from trainyard_submitter.causes import Failure
 
 ADDRESS = "https://ray.example"
@@ -42,7 +42,7 @@ def untrusted(code):
     ],
 )
 def test_answers(request_line, status, body, reason, words):
-    failure = refusals.of_answer(ADDRESS, request_line, status, body, "Bearer")
+    failure = endpoint_errors.of_answer(ADDRESS, request_line, status, body, "Bearer")
     assert (failure.reason, failure.retry) == (reason, reason == "RayUnreachable")
     assert ADDRESS in failure.message
     assert words in failure.message
@@ -63,7 +63,7 @@ def test_answers(request_line, status, body, reason, words):
     ],
 )
 def test_connection_errors(error, reason, words):
-    failure = refusals.of_connection(ADDRESS, error)
+    failure = endpoint_errors.of_connection(ADDRESS, error)
     assert (failure.reason, failure.retry) == (reason, reason == "RayUnreachable")
     assert ADDRESS in failure.message
     assert words in failure.message
@@ -74,12 +74,12 @@ def test_connection_errors(error, reason, words):
 )
 def test_a_bad_address_is_refused_and_not_quoted(address):
     with pytest.raises(Failure, match=r"ray\.address") as caught:
-        refusals.check_address(address)
+        endpoint_errors.check_address(address)
     assert "hush" not in caught.value.message
 
 
 def test_a_redirect_is_shown_without_its_secrets():
-    assert "to https://login/in, " in refusals.of_redirect(ADDRESS, "https://a:hush@login/in?state=hush").message
+    assert "to https://login/in, " in endpoint_errors.of_redirect(ADDRESS, "https://a:hush@login/in?state=hush").message
 
 
 @pytest.mark.parametrize(("job", "code"), [({"status": "SUCCEEDED"}, 0), (failed(driver_exit_code=42), 42)])

@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from tests.waiting import eventually
-from trainyard_agent import log_notes
+from trainyard_agent.in_rank import status_lines
 
 AWKWARD = ["two words", "it's", '"quoted"', "$HOME", "${HOME}", "${UNSET}", "`id`", "a\nb", "", "*", "--", "é;&"]
 GATED = """
@@ -87,12 +87,12 @@ def test_a_script_gets_its_words_and_variables_as_typed_and_reports(job):
     assert driver[:3] == [awkward, None, "s3://runs/2"]
     assert worker == [awkward, None, "s3://runs/2", "own"]
     assert "\ntool ran\n" in submitter.log
-    assert log_notes.START not in submitter.log
-    note = submitter.note
-    assert (note["step"], note["output"], note["resumed"]["step"]) == (499, "s3://runs/model", 2)
-    assert note["metrics"] == {"loss": "0.00200401", "accuracy": "0.5"}
-    assert note["warnings"] == {"Slow": "the disk is slow"}
-    assert (job.notes() / "started").exists()
+    assert status_lines.START not in submitter.log
+    status = submitter.status
+    assert (status["step"], status["output"], status["resumed"]["step"]) == (499, "s3://runs/model", 2)
+    assert status["metrics"] == {"loss": "0.00200401", "accuracy": "0.5"}
+    assert status["warnings"] == {"Slow": "the disk is slow"}
+    assert (job.status_folder() / "started").exists()
     assert job.endpoint.password not in json.dumps(job.remote())
 
 
@@ -161,20 +161,20 @@ def test_a_new_submitter_attaches_and_stops_the_job_when_asked(job):
     first.wait_for_line("before 1")
     first.process.terminate()
     first.process.wait()
-    shutil.rmtree(job.notes())
+    shutil.rmtree(job.status_folder())
 
     second = job.start_script(script)
-    second.wait_for(lambda: second.note.get("step") == 7 and (job.notes() / "started").exists())
+    second.wait_for(lambda: second.status.get("step") == 7 and (job.status_folder() / "started").exists())
     assert job.statuses() == ["RUNNING"]
-    (job.notes() / "stop").touch()
+    (job.status_folder() / "stop").touch()
     second.ends_with(143)
     assert job.statuses() == ["STOPPED"]
     assert own_lines(second) == ["before 1", "done"]
-    assert second.note["checkpoint"] == {"uri": "s3://runs/last", "step": 7}
+    assert second.status["checkpoint"] == {"uri": "s3://runs/last", "step": 7}
 
 
 def test_nothing_is_submitted_after_a_stop(job):
-    (job.notes() / "stop").touch()
+    (job.status_folder() / "stop").touch()
     job.start().ends_with(143)
     assert job.remote() == []
 
@@ -187,7 +187,7 @@ def test_an_outage_and_a_new_password_lose_and_repeat_no_line(job):
     endpoint.stop_proxy()
     try:
         gates[0].touch()
-        submitter.wait_for(lambda: "RayConnectionLost" in submitter.note["warnings"])
+        submitter.wait_for(lambda: "RayConnectionLost" in submitter.status["warnings"])
         endpoint.password = secrets.token_hex(12)
     finally:
         endpoint.start_proxy()
@@ -204,7 +204,7 @@ def test_a_successor_waits_out_an_outage(job):
     job.endpoint.stop_proxy()
     try:
         submitter = job.start(TRAINYARD_TAKES_OVER="True")
-        submitter.wait_for(lambda: "RayConnectionLost" in submitter.note.get("warnings", {}))
+        submitter.wait_for(lambda: "RayConnectionLost" in submitter.status.get("warnings", {}))
     finally:
         job.endpoint.start_proxy()
     submitter.ends_with(0)
@@ -216,11 +216,11 @@ def test_the_log_moves_with_or_without_a_websocket(job, path, upgraded):
     gates = [job.folder / "one", job.folder / "two"]
     submitter = job.start_script(GATED, *gates, address=path)
     for step, gate in enumerate(gates, start=1):
-        submitter.wait_for(lambda step=step: submitter.note.get("step") == step)
+        submitter.wait_for(lambda step=step: submitter.status.get("step") == step)
         gate.touch()
     submitter.ends_with(0)
     assert own_lines(submitter) == ["before 1", "before 2", "done"]
-    assert submitter.note["warnings"] == {}
+    assert submitter.status["warnings"] == {}
     eventually(lambda: f"{job.uid}-1/logs/tail" in job.endpoint.requests(), "the access log")
     assert (f'{job.uid}-1/logs/tail HTTP/1.1" 101' in job.endpoint.requests()) == upgraded
 
@@ -244,7 +244,7 @@ def test_a_failed_driver_is_shown_by_its_cause(job, script, expected):
 @pytest.mark.parametrize("code", [0, 3])
 def test_a_log_that_ray_cannot_read_does_not_change_the_result(job, code):
     submitter = job.start("command", "sh", "-c", rf"printf '\377\n'; exit {code}").ends_with(code)
-    assert "UTF-8" in submitter.note["warnings"]["RayLogIncomplete"]
+    assert "UTF-8" in submitter.status["warnings"]["RayLogIncomplete"]
 
 
 @pytest.mark.slow
@@ -278,7 +278,7 @@ def test_a_submitter_that_starts_after_the_stop_ends_a_job_that_is_still_pending
     first = job.start("command", "sleep", "200")
     first.wait_for(lambda: "Submitted" in first.log)
     first.process.kill()
-    (job.notes() / "stop").touch()
+    (job.status_folder() / "stop").touch()
     job.start("command", "sleep", "200").ends_with(143)
     assert job.statuses() == ["STOPPED"]
 
@@ -326,8 +326,8 @@ def test_ray_train_workers_report_have_the_trainers_and_checkpoint_uri_and_fail_
     assert summary.startswith("raised AssertionError: no such row")
     assert summary.endswith("(in Ray Train's rank 1, at main.py:14)")
     assert (job.folder / "runs" / f"test-{job.uid[:8]}-1").is_dir()
-    assert (submitter.note["step"], submitter.note["metrics"]) == (200, {"loss0": "200", "loss1": "200"})
-    assert log_notes.START not in submitter.log
+    assert (submitter.status["step"], submitter.status["metrics"]) == (200, {"loss0": "200", "loss1": "200"})
+    assert status_lines.START not in submitter.log
 
 
 @pytest.mark.slow

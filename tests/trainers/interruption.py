@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 
-from trainyard_checkpoint import votes
+from trainyard_checkpoint.saving import votes
 
 
 def signal_at(workload, number, rank, step):

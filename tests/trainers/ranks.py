@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.storage.minio_server import free_port
-from trainyard_agent import notes
+from trainyard_agent.in_rank import status_file
 
 SUBSET = Path(__file__).parents[1] / "data" / "mnist"
 MODULE = "trainyard_trainers.mnist"
@@ -66,7 +66,7 @@ def spawn(warm_parent, tmp_path_factory):
         processes = []
         try:
             for rank, folder in enumerate(folders):
-                environment = {**os.environ, **QUIET, "TMPDIR": str(folder), notes.FOLDER_VARIABLE: str(folder)}
+                environment = {**os.environ, **QUIET, "TMPDIR": str(folder), status_file.FOLDER_VARIABLE: str(folder)}
                 if size > 1:
                     environment |= meeting | {"RANK": str(rank), "LOCAL_RANK": str(rank)}
                 environment["CUDA_VISIBLE_DEVICES"] = ""
@@ -80,7 +80,7 @@ def spawn(warm_parent, tmp_path_factory):
             for process in processes:
                 process.kill()
         return [
-            Rank(process.exitcode, (folder / "log").read_text(), notes.read(folder / f"{process.pid}.note") or {})
+            Rank(process.exitcode, (folder / "log").read_text(), status_file.read(folder / f"{process.pid}.note") or {})
             for process, folder in zip(processes, folders, strict=True)
         ]
 

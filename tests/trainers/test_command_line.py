@@ -4,7 +4,7 @@ import pytest
 
 from tests.storage.failures import fails
 from trainyard.api.trainers.mnist import Mnist
-from trainyard_trainers.command_line import parse
+from trainyard_trainers.loop.command_line import parse
 
 
 @pytest.mark.parametrize("name", ["batchSize", "batch_size"])

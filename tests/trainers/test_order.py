@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainyard_trainers.order import Plan, Position, share, shuffled
+from trainyard_trainers.loop.order import Position, Schedule, share, shuffled
 
 counts = st.integers(1, 30)
 
@@ -15,8 +15,8 @@ def visits(batches, size):
 
 @given(counts, st.integers(1, 3), st.tuples(counts, counts), st.tuples(counts, counts), st.integers(0, 20))
 def test_going_on_with_another_batch_and_size_loses_and_repeats_no_row(rows, epochs, batch_sizes, sizes, cut):
-    before = list(Plan(rows, batch_sizes[0], epochs).batches(Position()))[:cut]
-    after = list(Plan(rows, batch_sizes[1], epochs).batches(before[-1].after if before else Position()))
+    before = list(Schedule(rows, batch_sizes[0], epochs).batches(Position()))[:cut]
+    after = list(Schedule(rows, batch_sizes[1], epochs).batches(before[-1].after if before else Position()))
     everything = [(epoch + 1, row) for epoch in range(epochs) for row in range(rows)]
     assert visits(before, sizes[0]) + visits(after, sizes[1]) == everything
     assert [batch.after.step for batch in before + after] == list(range(1, len(before + after) + 1))
@@ -25,10 +25,10 @@ def test_going_on_with_another_batch_and_size_loses_and_repeats_no_row(rows, epo
 
 @given(counts, counts, st.integers(1, 3), counts)
 def test_max_steps_cuts_the_run_and_its_schedule(rows, batch_size, epochs, max_steps):
-    plan = Plan(rows, batch_size, epochs, max_steps)
-    batches = list(plan.batches(Position()))
-    assert batches == list(Plan(rows, batch_size, epochs).batches(Position()))[:max_steps]
-    done = [plan.done_before(batch) for batch in batches]
+    schedule = Schedule(rows, batch_size, epochs, max_steps)
+    batches = list(schedule.batches(Position()))
+    assert batches == list(Schedule(rows, batch_size, epochs).batches(Position()))[:max_steps]
+    done = [schedule.done_before(batch) for batch in batches]
     assert done == sorted(set(done))
     assert done[0] == 0
     assert 1 - 1 / len(batches) - 1e-9 <= done[-1] < 1

@@ -7,9 +7,9 @@ import torch
 
 from tests.storage.failures import fails
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers import weights
+from trainyard_trainers.loop import weights
+from trainyard_trainers.loop.weights import load_weights
 from trainyard_trainers.recommender import Recommender
-from trainyard_trainers.weights import load_weights
 
 STATE = {"weight": torch.ones(1, 2), "bias": torch.ones(1)}
 

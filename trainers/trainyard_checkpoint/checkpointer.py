@@ -10,24 +10,25 @@ from typing import Any, NamedTuple
 
 from trainyard_agent import busy
 from trainyard_checkpoint.fencing import Owner
+from trainyard_checkpoint.fencing.store import Store
+from trainyard_checkpoint.frameworks.detection import adapt
 from trainyard_checkpoint.ranks import Ranks
-from trainyard_checkpoint.restoring import Restoration
-from trainyard_checkpoint.saving import Writer
+from trainyard_checkpoint.reading.restoring import Restoration
+from trainyard_checkpoint.saving.staging import StagingBuffer
+from trainyard_checkpoint.saving.termination import EXIT_CODE, Termination
+from trainyard_checkpoint.saving.votes import Vote, Votes
+from trainyard_checkpoint.saving.writer import Writer
 from trainyard_checkpoint.settings import Settings
-from trainyard_checkpoint.staging import Stage
-from trainyard_checkpoint.state import Part, State
+from trainyard_checkpoint.state.parts import Part, State
 from trainyard_checkpoint.storage import locate
-from trainyard_checkpoint.store import Store
-from trainyard_checkpoint.termination import EXIT_CODE, Termination
-from trainyard_checkpoint.votes import Votes, Wishes
 
 
 class _Claim(NamedTuple):
-    """What exists from restore() to close()."""
+    """The objects that a Checkpointer holds from restore() to close()."""
 
     ranks: Ranks
     store: Store
-    stage: Stage
+    buffer: StagingBuffer
     writer: Writer
     votes: Votes
     termination: Termination
@@ -37,8 +38,9 @@ class Checkpointer:
     """Saves and restores `state`. Every rank makes the same calls; with no URI set, they do nothing.
 
     `state` names objects that have state_dict and load_state_dict, or dicts. Random state is added. `fingerprint`
-    holds what another job must have in common with this one to go on from its checkpoints: all but the run's length.
-    `require_finite` refuses to save a NaN or an infinity. `before_save` runs on every rank, and may raise to forbid.
+    holds the settings that another job must share to resume from these checkpoints; leave out the run's length.
+    `require_finite` refuses to save a NaN or an infinity. `before_save` runs on every rank before each save, and may
+    raise to forbid the save.
     """
 
     def __init__(
@@ -50,16 +52,17 @@ class Checkpointer:
         require_finite: bool = False,
         before_save: Callable[[int], object] = lambda step: None,
     ) -> None:
-        self._state, self._settings = State(state), settings or Settings.from_environment()
+        self._state, self._settings = State(adapt(state)), settings or Settings.from_environment()
         self._fingerprint = json.loads(json.dumps(dict(fingerprint or {}), default=str))
         self._require_finite, self._before_save = require_finite, before_save
         self._claim: _Claim | None = None
         self._due_at = 0.0
 
     def restore(self) -> int:
-        """Load the newest checkpoint. Returns the steps done, 0 if there is none.
+        """Load the newest checkpoint, and return the number of steps done, or 0 if there is no checkpoint.
 
-        Inside a job this claims the location. Outside one, the first save does, unless the location has changed.
+        Inside a job, this call claims the location. Outside a job, the first save claims it, and fails if the location
+        has changed in between.
         """
         settings = self._settings
         if not settings.uri:
@@ -71,12 +74,12 @@ class Checkpointer:
             number, step = Restoration(self._state, store, ranks, self._fingerprint, settings.resume).run()
             writer = Writer(store, number, settings.keep, self._fingerprint, self._require_finite)
         writer.committed_step = step
-        self._claim = _Claim(ranks, store, Stage(self._state, ranks), writer, Votes(ranks), Termination())
+        self._claim = _Claim(ranks, store, StagingBuffer(self._state, ranks), writer, Votes(ranks), Termination())
         self._due_at = time.monotonic() + settings.seconds
         return step or 0
 
     def step(self, step: int) -> None:
-        """Call after each step, with the number done. Saves when due. After SIGTERM, saves and exits with 143."""
+        """Save if a save is due; after SIGTERM, save and exit with 143. Call after each step, with the steps done."""
         if not (claim := self._claimed()):
             return
         agreed = claim.votes.count()
@@ -89,7 +92,7 @@ class Checkpointer:
         if agreed.save or (self._settings.every_steps and step % self._settings.every_steps == 0):
             self._start_save(claim, step, optional=True)
         late = claim.ranks.leads and time.monotonic() >= self._due_at and not claim.writer.writing
-        claim.votes.cast(Wishes(stop=claim.termination.requested, save=late, fail=claim.writer.failed))
+        claim.votes.cast(Vote(stop=claim.termination.requested, save=late, fail=claim.writer.failed))
 
     def save(self, step: int, wait: bool = True) -> None:
         """Save now, unless this step is the last one saved. Without `wait`, return once the state is copied."""
@@ -112,15 +115,15 @@ class Checkpointer:
             claim.store.check_owner()
 
     def close(self) -> None:
-        """Wait for the save in progress and let go of SIGTERM. If one came too late for step(), exit with 143."""
+        """Wait for the save in progress and restore the SIGTERM handler. Exit with 143 if step() missed a SIGTERM."""
         if claim := self._claim:
             try:
                 claim.votes.count()
                 self.wait()
                 if claim.ranks.leads:
                     with busy():
-                        claim.store.prune_at_last()
-                stop = any(claim.ranks.gather(claim.termination.requested))
+                        claim.store.prune_at_close()
+                stop = claim.ranks.on_any(claim.termination.requested)
             finally:
                 self._release(claim)
             if stop:
@@ -135,9 +138,9 @@ class Checkpointer:
         if (step := operator.index(step)) < 0:
             raise ValueError(f"the step is {step}, but it counts the steps done")
         with busy():
-            claim.writer.wait()  # its snapshot lies in the buffer that the next one overwrites
+            claim.writer.wait()  # the save in progress reads the buffer that this save overwrites
             self._before_save(step)
-            claim.writer.start(claim.stage.snapshot(), step, optional)
+            claim.writer.start(claim.buffer.stage(), step, optional)
         self._due_at = time.monotonic() + self._settings.seconds
 
     def _release(self, claim: _Claim) -> None:

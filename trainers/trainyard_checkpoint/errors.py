@@ -26,7 +26,7 @@ BAD_TREE = "its state tree is malformed"
 
 
 class UnknownTypeError(Exception):
-    """A stored value names a type that only another version of torch has, which is no damage."""
+    """A stored value names a type that only another version of torch has. The checkpoint is not damaged."""
 
 
 def damaged(file: object, problem: str) -> JobError:
@@ -35,7 +35,7 @@ def damaged(file: object, problem: str) -> JobError:
 
 @contextlib.contextmanager
 def required(file: object) -> Iterator[None]:
-    """For a block that reads a file of a committed checkpoint."""
+    """Report a missing file as damage. Use this around a read of a committed checkpoint's file."""
     try:
         yield
     except JobError as error:
@@ -44,7 +44,10 @@ def required(file: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def parsing(file: object, problem: str) -> Iterator[None]:
-    """For a block that can fail only because of what was stored: one that uses no device and allocates no tensor."""
+    """Report the block's exceptions as damage to the file.
+
+    The block must be able to fail only because of what was stored, so it may use no device and allocate no tensor.
+    """
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError):
@@ -72,5 +75,6 @@ def changed(folder: object, by: str) -> JobError:
 
 
 def outpaced(folder: object, tries: int) -> JobError:
+    """Return the error for a reader whose checkpoints are pruned faster than it can read them."""
     message = f"{tries} checkpoints of {folder} in a row were pruned while they were being read"
     return JobError(UNREACHABLE, f"{message}. Raise the job's checkpoint.keep, or read once it has ended", retry=True)

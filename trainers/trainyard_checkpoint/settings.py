@@ -1,4 +1,4 @@
-"""What a job's `checkpoint` field asks for."""
+"""The settings of a job's `checkpoint` field, which reach the program as environment variables."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ DEFAULT_SECONDS = 300
 
 @dataclass(frozen=True)
 class Settings:
+    """Where to save, how often, how many checkpoints to keep, and whose checkpoints to resume."""
+
     uri: str | None = None
     every_steps: int | None = None
     every_seconds: float | None = None

@@ -1869,6 +1869,11 @@ spec:
                 - External
                 type: string
                 description: Which kind of Ray cluster was chosen. It stays for the job's life.
+              kubeRayPods:
+                items:
+                  type: string
+                type: array
+                description: For each node rank, the name of the pod that KubeRay made for it, or an empty string.
               lastFailure:
                 description: What last ended an attempt.
                 properties:
@@ -1901,6 +1906,11 @@ spec:
                 - reason
                 - message
                 type: object
+              warnings:
+                items:
+                  type: string
+                type: array
+                description: The reasons of the warnings that the last attempt raised, which outlast their Events here.
               time:
                 description: Where the time went, suspension aside. It is brought up to date whenever anything else changes.
                 properties:

@@ -8,7 +8,7 @@ BUILDAH=(buildah --root "$STATE/buildah" --runroot "/run/trainyard-buildah$STATE
 
 image_exists() { "${BUILDAH[@]}" inspect --type image "$1" &>/dev/null; }
 
-# Made from Debian's packages, so that no image registry has to be reachable.
+# Makes the base image from Debian's packages, so that no image registry has to be reachable.
 provide_base_image() {
   local container archive=$STATE/base.tar
   ! image_exists "$BASE_IMAGE" || return 0

@@ -1,6 +1,6 @@
 # Background processes that outlive this script.
 
-# A process id is used again, also after a reboot; with the boot and the start time it names one process.
+# Prints a process's id, start time and boot. The id alone is used again, also after a reboot.
 identity_of() { # PID
   local stat
   read -ra stat 2>/dev/null <"/proc/$1/stat" || return 1

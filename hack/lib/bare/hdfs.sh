@@ -1,4 +1,4 @@
-# HDFS in the hub, started on demand: the cluster is whole without it.
+# HDFS in the hub. It starts on demand, because most tests do not need it.
 
 HDFS_DAEMONS=(datanode namenode)
 HDFS_ROOT=hdfs://$HUB:8020

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from trainyard.api.failure import Failure
 from trainyard.api.group import Group
-from trainyard.api.model import Record, Timestamp
+from trainyard.api.model import Json, Record, Timestamp
 from trainyard.api.ray import RayCluster
 
 QUEUED = "Queued"
@@ -137,7 +137,11 @@ class Status(Record):
     """Where the final model is."""
     ray_cluster: RayCluster | None = None
     """Which kind of Ray cluster was chosen. It stays for the job's life."""
+    kube_ray_pods: list[str] | None = None
+    """For each node rank, the name of the pod that KubeRay made for it, or an empty string."""
     last_failure: Failure | None = None
+    warnings: list[str] | None = None
+    """The reasons of the warnings that the last attempt raised, which outlast their Events here."""
     time: Time | None = None
     start_time: Timestamp | None = None
     """When the operator first saw the job."""
@@ -148,3 +152,19 @@ class Status(Record):
     @property
     def finished(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
+
+
+def public_status(stored: Json) -> Json:
+    """Return a stored status without `group`, for readers other than the operator.
+
+    The first release kept the warnings and KubeRay's pods only in the group, and a finished job is never written again.
+    So those two fields are filled in from a group of that release's format.
+    """
+    earlier: Json = {}
+    match stored:
+        case {"group": {"version": 1, "warned": [_, *_] as warned}}:
+            earlier["warnings"] = list(map(str, warned))
+    match stored:
+        case {"group": {"version": 1, "ray": {"adopted": [_, *_] as adopted}}}:
+            earlier["kubeRayPods"] = list(map(str, adopted))
+    return earlier | {name: value for name, value in stored.items() if name != "group"}

@@ -20,6 +20,8 @@ CLOCK_SKEW = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Identity:
+    """A certificate with its private key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
 
@@ -42,9 +44,9 @@ class Identity:
 
 
 def issue(name: str, authority: Identity | None = None, life: timedelta = AUTHORITY_LIFE) -> Identity:
-    """A server certificate from `authority` or, without one, a new authority.
+    """Issue a server certificate from `authority` or, without one, make a new authority.
 
-    It has the key identifiers and usages that Python 3.13's strict verification asks for.
+    The certificate has the key identifiers and usages that Python 3.13's strict verification asks for.
     """
     key, now, is_authority = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC), authority is None
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name[:64])])
@@ -80,7 +82,10 @@ def issue(name: str, authority: Identity | None = None, life: timedelta = AUTHOR
 
 
 async def stored_authority(client: Client, settings: Settings) -> Identity:
-    """Made once and not by Helm, because running pods trust it across upgrades and reinstalls."""
+    """Return the authority in the operator's Secret, which is created if it is missing.
+
+    Helm does not make the Secret, because running pods trust the authority across upgrades and reinstalls.
+    """
     new, name = issue("Trainyard channel"), f"{settings.name}-ca"
     secret = {
         "apiVersion": "v1",
@@ -99,7 +104,7 @@ async def stored_authority(client: Client, settings: Settings) -> Identity:
 
 
 def renew(context: ssl.SSLContext, authority: Identity, settings: Settings) -> None:
-    """For connections to come. Open ones go on, and agents trust the authority alone."""
+    """Load a new server certificate for future connections. Open ones go on, and agents trust only the authority."""
     identity = issue(settings.channel_host, authority, timedelta(seconds=settings.certificate_seconds))
     with tempfile.NamedTemporaryFile() as file:  # ssl loads keys from files only
         file.write(identity.certificate_pem + identity.key_pem)

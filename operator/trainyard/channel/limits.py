@@ -1,4 +1,4 @@
-"""What one pod, or a stranger, may cost the channel."""
+"""The limits on what one pod, or a caller without a token, may cost the channel."""
 
 import asyncio
 import time
@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-MAX_BODY_BYTES = 256 * 1024  # twice the longest report that the agent can make
 REQUESTS_PER_SECOND, BURST = 25, 200
 CONNECTIONS_PER_POD = 8  # the agent needs two
 IDLE_SECONDS = 30
-"""From one request of a pod to the next on that connection. An order is held for less."""
-STRANGER_SECONDS = 10
-"""For the handshake, and again for the first request with a valid token."""
-STRANGERS_PER_ADDRESS = 512  # all pods of a node may share its address
+"""How long a pod's connection may go without a new request. A request for an order is held for less."""
+ANONYMOUS_SECONDS = 10
+"""How long a new connection has for its handshake, and again for its first request with a valid token."""
+ANONYMOUS_PER_ADDRESS = 512  # all pods of a node may share its address
 
 
 @dataclass(slots=True)
@@ -28,10 +27,13 @@ class Limits:
     def __init__(self) -> None:
         self._pods: dict[str, _Allowance] = {}
         self._deadlines: dict[web.RequestHandler, tuple[float, bool]] = {}
-        """And whether a pod has spoken there."""
+        """For each connection, when to close it and whether a valid token has come over it."""
 
     def admit(self, connection: web.RequestHandler, pod_uid: str, now: float) -> bool:
-        """False if the pod is over its rate. A connection too many closes its oldest, which may be a dead one."""
+        """Count a request, and return False if the pod is over its rate.
+
+        If the pod has too many connections, close its oldest, which may be a dead one.
+        """
         allowance = self._pods.get(pod_uid) or self._pods.setdefault(pod_uid, _Allowance(now))
         self._deadlines[connection] = now + IDLE_SECONDS, True
         if connection not in allowance.connections:
@@ -46,15 +48,16 @@ class Limits:
         return True
 
     def sweep(self, connections: list[web.RequestHandler], now: float) -> None:
-        new = now + STRANGER_SECONDS, False
+        """Close the connections that are past their deadline, and the oldest anonymous ones of a crowded address."""
+        new = now + ANONYMOUS_SECONDS, False
         self._deadlines = {connection: self._deadlines.get(connection, new) for connection in connections}
         self._pods = {uid: allowance for uid, allowance in self._pods.items() if now < allowance.at + IDLE_SECONDS}
-        strangers: Counter[str] = Counter()
+        anonymous: Counter[str] = Counter()
         for connection, (deadline, known) in reversed(self._deadlines.items()):
             address = None if known else connection.peername and connection.peername[0]
             if address:
-                strangers[address] += 1
-            if now >= deadline or (address and strangers[address] > STRANGERS_PER_ADDRESS):
+                anonymous[address] += 1
+            if now >= deadline or (address and anonymous[address] > ANONYMOUS_PER_ADDRESS):
                 connection.force_close()
 
     async def enforce(self, server: web.Server) -> None:

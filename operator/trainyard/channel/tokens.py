@@ -1,4 +1,4 @@
-"""Which pod a service-account token belongs to."""
+"""The check of service-account tokens, which tells which pod is calling."""
 
 import hashlib
 import logging
@@ -20,10 +20,11 @@ log = logging.getLogger(__name__)
 
 
 class BadToken(Exception):
-    pass
+    """The token is invalid, or is not a pod's token for the channel."""
 
 
 def own_issuer() -> str:
+    """Return the issuer of the operator's own token, which also issues the agents' tokens."""
     return str(jwt.decode(OWN_TOKEN.read_text().strip(), options={"verify_signature": False})["iss"])
 
 
@@ -38,7 +39,7 @@ class Tokens:
         self._remembered: dict[bytes, tuple[str, float]] = {}
 
     async def pod_uid(self, token: str) -> str:
-        """Raises BadToken, or ApiError if the token cannot be judged now."""
+        """Return the UID of the token's pod. Raise BadToken, or ApiError if the token cannot be judged now."""
         digest = hashlib.sha256(token.encode(errors="replace")).digest()
         uid, until = self._remembered.get(digest, ("", 0))
         if time.time() < until:
@@ -78,7 +79,7 @@ class Tokens:
         return self._keys.get(key_id)
 
     async def _review(self, token: str) -> None:
-        """EKS does not always publish the key that signs its tokens."""
+        """Have the API server judge the token. EKS does not always publish the key that signs its tokens."""
         second = int(time.monotonic())
         self._reviews = second, (self._reviews[1] + 1 if self._reviews[0] == second else 1)
         if self._reviews[1] > REVIEWS_PER_SECOND:

@@ -58,7 +58,7 @@ def main() -> None:
             sys.exit(PIPE_CLOSED)
         raise
     except Exception as error:
-        from trainyard.cli.output import say
+        from trainyard.cli.terminal.output import say
         from trainyard.client import TrainyardError
 
         if not isinstance(error, TrainyardError | OSError):

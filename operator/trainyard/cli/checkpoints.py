@@ -3,25 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from trainyard.cli.options import Context, Kubeconfig, Namespace, Output, _bare, _job_names, connect
+from trainyard.cli.options import Context, Kubeconfig, Namespace, Output, Source, connect
 
 if TYPE_CHECKING:
     from trainyard.client import Job
-    from trainyard_checkpoint.catalog import Summary
-
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="JOB|URI",
-        autocompletion=_job_names,
-        parser=_bare,
-        help="A job's name, or a checkpoint.uri. A folder's name needs a slash: ./out.",
-    ),
-]
 
 
 def checkpoints(
@@ -32,15 +19,16 @@ def checkpoints(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """List the steps, sizes and parts of a job's checkpoints."""
-    from trainyard.cli.output import say, show_documents, show_table
-    from trainyard_checkpoint.catalog import Catalog
+    from trainyard.cli.terminal.output import say, show_documents, show_table
+    from trainyard.views import tables
+    from trainyard_checkpoint.reading.catalog import Catalog
 
     with located(source, namespace, context, kubeconfig) as uri:
         found = Catalog(uri).summaries()
     if output:
         show_documents([{"checkpoints": [summary._asdict() for summary in found]}], output)
         return
-    show_table([["STEP", "SIZE", "RANKS", "JOB", "PARTS"], *map(_row, found)])
+    show_table(tables.checkpoints(found))
     for summary in found:
         if summary.problem:
             say(f"Warning: {summary.problem}")
@@ -48,7 +36,7 @@ def checkpoints(
 
 @contextlib.contextmanager
 def located(source: str, namespace: str | None, context: str | None, kubeconfig: str | None) -> Iterator[str]:
-    """Give the location that JOB|URI names, and turn the errors of reading it into the command's own."""
+    """Yield the checkpoint location that JOB|URI names, and turn an error in reading it into a TrainyardError."""
     from trainyard.client import TrainyardError
     from trainyard_checkpoint import JobError
 
@@ -80,27 +68,14 @@ def _uri_of(job: "Job") -> str:
 
 
 def _use_jobs_endpoint(endpoint: str) -> None:
-    """Use the job's S3 server unless this machine is set up for one of its own, as the upload of code does."""
+    """Point the checkpoint package at the job's S3 server, unless this machine is set up for one of its own."""
     import boto3
-    from botocore import UNSIGNED
-    from botocore.config import Config
     from botocore.exceptions import BotoCoreError
 
     from trainyard.client import TrainyardError
+    from trainyard.client.code.code_store import endpoint_for
 
     try:
-        own = boto3.Session().client("s3", config=Config(signature_version=UNSIGNED)).meta.endpoint_url
+        os.environ["AWS_ENDPOINT_URL_S3"] = endpoint_for(endpoint, boto3.Session()) or endpoint
     except (BotoCoreError, ValueError) as error:
         raise TrainyardError(f"cannot read your AWS settings: {error}") from None
-    if own.endswith(".amazonaws.com"):
-        os.environ["AWS_ENDPOINT_URL_S3"] = endpoint
-
-
-def _row(summary: "Summary") -> list[str]:
-    from rich.filesize import decimal
-
-    step = "-" if summary.step is None else str(summary.step)
-    if summary.bytes is None or summary.parts is None:
-        return [step, "-", "-", "-", "(unreadable)"]
-    parts = ", ".join(f"{name} ({decimal(size)})" if size else name for name, size in summary.parts.items())
-    return [step, decimal(summary.bytes), str(summary.ranks), summary.job or "-", parts]

@@ -11,12 +11,13 @@ def explain(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Say why a job waits or failed, and what to try."""
-    from trainyard.cli import explanation
-    from trainyard.cli.output import show, show_documents
+    from trainyard.cli.terminal.explanation import lines
+    from trainyard.cli.terminal.output import show, show_documents
+    from trainyard.views import explanation
 
     found = explanation.gather(connect(namespace, context, kubeconfig), name)
     if output:
         show_documents([found.to_json()], output)
     else:
-        for line, colour in found.lines():
+        for line, colour in lines(found):
             show(line, colour)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from trainyard.cli.checkpoints import Source, located
-from trainyard.cli.options import Context, Kubeconfig, Namespace
+from trainyard.cli.checkpoints import located
+from trainyard.cli.options import Context, Kubeconfig, Namespace, Source
 
 PACKAGES = {".safetensors": ("torch", "numpy", "safetensors"), ".pt": ("torch",), ".pth": ("torch",)}
 """The endings that a file may have, and what writing each needs."""
@@ -23,7 +23,7 @@ def export(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Write a checkpoint's model to a file that torch or safetensors opens."""
-    from trainyard.cli.output import say
+    from trainyard.cli.terminal.output import say
     from trainyard.client import TrainyardError
 
     if to.suffix not in PACKAGES or to.parts[0].endswith(":"):
@@ -32,7 +32,7 @@ def export(
         advice = f"Run pip install {' '.join(missing)}, or install trainyard-operator with its extra `export`"
         raise TrainyardError(f"writing a {to.suffix} file needs {' and '.join(missing)}. {advice}")
     with located(source, namespace, context, kubeconfig) as uri:
-        from trainyard_checkpoint import exporting
+        from trainyard_checkpoint.reading import exporting
 
         exported = exporting.export(uri, to.expanduser(), part, step)
     say(f"Exported {part} of step {exported} to {to}")

@@ -15,9 +15,9 @@ def import_jobs(
 
     The TrainingJob goes to standard output, and each field that was not carried over is named on standard error.
     """
-    from trainyard.cli.output import say, show_documents
+    from trainyard.cli.terminal.output import say, show_documents
     from trainyard.client import TrainyardError, importing
-    from trainyard.client.manifests import read_manifests, title
+    from trainyard.client.manifests.reading import read_manifests, title
 
     documents, converted, errors = read_manifests(file), [], []
     if not any(document["kind"] in importing.KINDS for document in documents):

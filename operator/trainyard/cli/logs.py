@@ -19,26 +19,26 @@ def logs(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Print the output of all ranks, merged."""
-    from trainyard.cli.narration import Transcript, gap_warning
-    from trainyard.cli.output import say
+    from trainyard.cli.terminal.output import say
+    from trainyard.cli.terminal.printers import LogPrinter, gap_warning
     from trainyard.client import Job, LogLine, Phase
 
     client = connect(namespace, context, kubeconfig)
     job, read = client.get(name), client.follow if follow else client.logs
-    transcript, printed = Transcript(job.spec, label=rank is None), False
+    log_printer, printed = LogPrinter(job.spec, label=rank is None), False
     if follow and job.status.phase in (Phase.PENDING, Phase.SUSPENDED):
         say(f"Waiting: {name} is {job.status.phase}. {job.status.message}")
-    for news in read(name, rank=rank, tail=tail if tail >= 0 else None):
-        if isinstance(news, LogLine) and news.gap:
-            transcript.end_line()
-            say(gap_warning(news))
+    for update in read(name, rank=rank, tail=tail if tail >= 0 else None):
+        if isinstance(update, LogLine) and update.gap:
+            log_printer.end_line()
+            say(gap_warning(update))
             printed = True
-        elif isinstance(news, LogLine):
-            transcript.add(news)
+        elif isinstance(update, LogLine):
+            log_printer.add(update)
             printed = True
-        elif isinstance(news, Job):
-            job = news
-    transcript.end_line()
+        elif isinstance(update, Job):
+            job = update
+    log_printer.end_line()
     if not printed and tail:
         say(f"No output: {name} is {job.status.phase}. {job.status.message}")
     if follow and job.status.phase == Phase.FAILED:

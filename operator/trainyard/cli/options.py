@@ -1,4 +1,4 @@
-"""The flags that verbs share with kubectl, and the exit codes."""
+"""The flags and arguments that the verbs share, written as for kubectl, and the exit codes."""
 
 import contextlib
 import re
@@ -28,7 +28,7 @@ def connect(namespace: str | None, context: str | None, kubeconfig: str | None) 
 
 
 def each(names: list[str], act: Callable[[str], None]) -> Iterator[str]:
-    """The jobs for which it worked. As with kubectl, one that fails does not keep the rest from their turn."""
+    """Act on each job, and yield those for which that worked. As with kubectl, one failure does not stop the rest."""
     from trainyard.client import TrainyardError, Unreachable
 
     problems = []
@@ -46,14 +46,14 @@ def each(names: list[str], act: Callable[[str], None]) -> Iterator[str]:
 
 
 def short_flags_apart(words: list[str]) -> list[str]:
-    """For kubectl -n=team is -n team. The parser would keep the sign in the value."""
+    """Split -n=team into -n team, as kubectl reads it. The parser would keep the sign in the value."""
     end = words.index("--") if "--" in words else len(words)
     own = (word.split("=", 1) if re.match("-[efmnorv]=", word) else [word] for word in words[:end])
     return [part for parts in own for part in parts] + words[end:]
 
 
 def behind_the_verb(words: list[str]) -> list[str]:
-    """As with kubectl, the cluster's flags and -o may also come first."""
+    """Move the cluster's flags and -o behind the verb, since kubectl also takes them before it."""
     verb = 0
     while verb < len(words) and (flag := EARLY_FLAG.fullmatch(words[verb])):
         verb += 2 if flag[1] else 1
@@ -61,20 +61,32 @@ def behind_the_verb(words: list[str]) -> list[str]:
 
 
 def _job_names(ctx: typer.Context, incomplete: str) -> list[str]:
-    with contextlib.suppress(Exception):  # an error would garble the line that is being typed
+    with contextlib.suppress(Exception):  # printing an error would garble the line that is being typed
         client = connect(*(ctx.params.get(name) for name in ("namespace", "context", "kubeconfig")))
         return [job.name for job in client.list() if job.name.startswith(incomplete)]
     return []
 
 
-def _bare(name: str) -> str:
-    """Without the kind that kubectl puts before a name."""
+def _without_kind(name: str) -> str:
+    """Return a job's name without the kind that kubectl prints before it, as in tj/mnist."""
     return re.sub(r"^(tj|trainingjobs?(\.trainyard\.dev)?)/", "", name)
 
 
-JobName = Annotated[str, typer.Argument(metavar="JOB", autocompletion=_job_names, parser=_bare, help="The job's name.")]
+JobName = Annotated[
+    str, typer.Argument(metavar="JOB", autocompletion=_job_names, parser=_without_kind, help="The job's name.")
+]
 JobNames = Annotated[
-    list[str], typer.Argument(metavar="JOB...", autocompletion=_job_names, parser=_bare, help="The jobs' names.")
+    list[str],
+    typer.Argument(metavar="JOB...", autocompletion=_job_names, parser=_without_kind, help="The jobs' names."),
+]
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="JOB|URI",
+        autocompletion=_job_names,
+        parser=_without_kind,
+        help="A job's name, or a checkpoint.uri. A folder's name needs a slash: ./out.",
+    ),
 ]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Default: the context's.")]
 Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="A context of the kubeconfig.")]

@@ -1,4 +1,4 @@
-"""trainyard submit: its flags."""
+"""trainyard submit. This file declares the flags, and the folder submitting acts on them."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from trainyard.cli.options import Context, Kubeconfig, Namespace, Output
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Notes how many words follow --, and reads --pip -r FILE as pip would."""
+        """Count the words that follow --, and read --pip -r FILE as pip would."""
         end = args.index("--") if "--" in args else len(args)
         ctx.meta["passed_on"] = len(args[end + 1 :])
         own = [word for at, word in enumerate(args[:end]) if args[at : at + 2] != ["--pip", "-r"]]
@@ -76,6 +76,6 @@ def submit(
     The exit code is 0 if the job succeeds, and 1 if it fails. Ctrl-C leaves a job on the cluster running.
     """
     given = locals().copy()
-    from trainyard.cli import flags, submitting
+    from trainyard.cli.submitting import flags, running
 
-    raise typer.Exit(submitting.run(flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"]})))
+    raise typer.Exit(running.run(flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"]})))

@@ -15,7 +15,7 @@ def suspend(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Have jobs save, stop and give their pods back."""
-    from trainyard.cli.output import show
+    from trainyard.cli.terminal.output import show
     from trainyard.client import Phase
 
     client = connect(namespace, context, kubeconfig)

@@ -22,13 +22,14 @@ def watch(
 
     from rich.console import Console
 
-    from trainyard.cli import dashboard
-    from trainyard.cli.narration import Narrator, command
-    from trainyard.cli.output import show
-    from trainyard.client import Phase, yaml_text
+    from trainyard.cli.terminal import dashboard
+    from trainyard.cli.terminal.output import show
+    from trainyard.cli.terminal.printers import StatusPrinter, command
+    from trainyard.client import Phase
+    from trainyard.client.manifests import yaml_text
 
     client, console = connect(namespace, context, kubeconfig), Console()
-    narrator = Narrator(name, tell=show)
+    printer = StatusPrinter(name, tell=show)
     explain = command(f"explain {name}", namespace, context, kubeconfig)
     if output:
         for status in client.watch(name):
@@ -39,6 +40,6 @@ def watch(
         if status.phase == Phase.FAILED:
             show(f"See why: {explain}")
     else:
-        narrator.conclude(status := narrator.follow(client.follow(name, logs=False)), explain)
+        printer.conclude(status := printer.follow(client.follow(name, logs=False)), explain)
     if status.phase == Phase.FAILED:
         raise typer.Exit(FAILED)

@@ -5,7 +5,7 @@ from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
 from trainyard.client.errors import NotFound, Refused, TrainyardError, Unreachable
 from trainyard.client.jobs import Client
-from trainyard.client.manifests import read_manifests
+from trainyard.client.manifests.reading import read_manifests
 from trainyard.client.records import Event, LogLine, Pod
 
 __all__ = [

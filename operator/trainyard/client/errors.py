@@ -8,7 +8,7 @@ from trainyard.controller.messages import plain
 class TrainyardError(Exception):
     def __init__(self, message: str) -> None:
         line = " ".join(plain(message).split())
-        super().__init__(re.sub(r"(?<!\S)(\S{400})\S{4,}", r"\1...", line))  # it may quote a damaged file
+        super().__init__(re.sub(r"(?<!\S)(\S{400})\S{4,}", r"\1...", line))  # a long word may come from a damaged file
 
 
 class Unreachable(TrainyardError):
@@ -20,11 +20,11 @@ class NotConnected(Unreachable):
 
 
 class Silent(Unreachable):
-    """An open stream brought nothing for a long time. It may be idle or dead."""
+    """An open stream brought nothing for a long time, so the connection is either idle or dead."""
 
 
 class Refused(TrainyardError):
-    """The API server said no."""
+    """The API server refused the request. `code` is the HTTP status."""
 
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message)

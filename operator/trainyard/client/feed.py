@@ -12,7 +12,7 @@ BACKLOG = 4096
 
 
 class Stop(threading.Event):
-    """Tells readers to end, and wakes those that are blocked."""
+    """An event that tells readers to end, and wakes those that are blocked."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -20,6 +20,7 @@ class Stop(threading.Event):
 
     @contextlib.contextmanager
     def waking(self, wake: Callable[[], None]) -> Iterator[None]:
+        """Have `set` call `wake` for as long as the block runs."""
         self._wakers.add(wake)
         try:
             yield
@@ -29,7 +30,7 @@ class Stop(threading.Event):
     def set(self) -> None:
         super().set()
         for wake in self._wakers.copy():
-            with contextlib.suppress(OSError, ValueError, RuntimeError):  # it has just ended by itself
+            with contextlib.suppress(OSError, ValueError, RuntimeError):  # the reader has just ended by itself
                 wake()
 
 
@@ -39,7 +40,10 @@ class _Raised:
 
 
 class Feed(Generic[T]):
-    """Each source has a thread. Its exception is raised to the consumer, and a slow consumer holds it up."""
+    """Merges blocking sources, each read by a thread of its own.
+
+    A source's exception is raised to the consumer, and a slow consumer holds the sources up.
+    """
 
     def __init__(self) -> None:
         self.stop = Stop()
@@ -55,7 +59,7 @@ class Feed(Generic[T]):
         threading.Thread(target=self._pump, args=(source,), daemon=True).start()
 
     def get(self, timeout: float | None = None) -> T | None:
-        """None if nothing came in time."""
+        """Return the next item, or None if none came in time."""
         try:
             item = self._items.get(timeout=timeout)
         except queue.Empty:

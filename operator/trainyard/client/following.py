@@ -1,4 +1,4 @@
-"""Everything that happens to one job, as one stream that ends when the job does."""
+"""Following one job: its changes, Events, pods and log lines as one stream, which ends when the job does."""
 
 import contextlib
 import time
@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 from trainyard.api import names
 from trainyard.api.job import Job
-from trainyard.client.connection import Connection, path_of
+from trainyard.client.apiserver.connection import Connection, path_of
+from trainyard.client.apiserver.watching import watch
 from trainyard.client.errors import NotFound, Refused, Unreachable
 from trainyard.client.feed import Feed, Stop
-from trainyard.client.logs import Logs
-from trainyard.client.records import Event, LogLine, Pod, belongs
-from trainyard.client.watching import watch
+from trainyard.client.logs.job_logs import Logs
+from trainyard.client.records import Event, LogLine, Pod, belongs, parse_job
 
-LAST_WORDS_SECONDS = 15
-"""How long the pods of a finished job may be silent before they are given up. One on a dead node never ends."""
+FINAL_LOG_SECONDS = 15
+"""How long to wait for more output from a finished job's pods. The log of a pod on a dead node never ends."""
 MAX_HISTORY_READS = 3
 
-News = Job | Event | Pod | LogLine
+Update = Job | Event | Pod | LogLine
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _LogEnded:
 
 def pods_of(connection: Connection, job: Job) -> list[Pod]:
     listed = connection.items(path_of("pods", job.namespace), labelSelector=f"{names.JOB_LABEL}={job.name}")
-    return sorted((Pod.parse(body) for body in listed if belongs(body, job)), key=lambda pod: pod.place)
+    return sorted((Pod.parse(body) for body in listed if belongs(body, job)), key=lambda pod: pod.sort_key)
 
 
 def events_of(connection: Connection, job: Job) -> list[Event]:
@@ -36,17 +36,19 @@ def events_of(connection: Connection, job: Job) -> list[Event]:
     return [Event.parse(body) for body in sorted(listed, key=lambda body: body["metadata"]["name"])]
 
 
-class Following:
+class Follower:
+    """Follows one job. `logs` adds its log lines, and `details` its Events and pods."""
+
     def __init__(self, connection: Connection, job: Job, logs: Logs | None = None, details: bool = False) -> None:
         self._connection, self._job, self._logs, self._details = connection, job, logs, details
-        self._feed: Feed[News | _LogEnded] = Feed()
+        self._feed: Feed[Update | _LogEnded] = Feed()
         self._reading: dict[str, bool] = {}
-        """For each pod whose log has been opened, whether it still is."""
+        """For each pod whose log has been opened, whether that log is still open."""
         self._starting: set[str] = set()
-        """A short job can end before the kubelet has said that its pods run."""
+        """Pods that have a node and have not started. A short job can end before the kubelet says that they run."""
 
-    def news(self, timeout: float | None = None) -> Iterator[News]:
-        """The last is the finished job."""
+    def updates(self, timeout: float | None = None) -> Iterator[Update]:
+        """Yield each update as it comes. The last one is the finished job."""
         deadline, job = None if timeout is None else time.monotonic() + timeout, self._job
         with self._feed as feed:
             if self._logs:
@@ -60,52 +62,53 @@ class Following:
                 feed.add(self._jobs(feed.stop, str(job.version) if self._details else ""))
                 feed.add(self._events(feed.stop, history) if self._details else ())
             while not job.status.finished:
-                news = feed.get(None if deadline is None else max(0, deadline - time.monotonic()))
-                if news is None:
+                update = feed.get(None if deadline is None else max(0, deadline - time.monotonic()))
+                if update is None:
                     raise TimeoutError(f"{job.name} is still {job.status.phase} after {timeout:g} s")
-                if isinstance(news, Job):
-                    job = news
+                if isinstance(update, Job):
+                    job = update
                 if not job.status.finished:
-                    yield from self._noted(news)
-            yield from self._last_words()
+                    yield from self._noted(update)
+            yield from self._final_logs()
         yield job
 
     def _history(self) -> tuple[list[Event], Job]:
-        """Return the Events so far and the job that they led to, so that the past is told before the present.
+        """Return the Events so far and the job that they led to, so that the past is yielded before the present.
 
-        The two are read apart. They fit each other if the job was the same before and after the Events were read.
+        They take two requests, and fit each other if the job was the same before and after the Events were read.
         """
         events: list[Event] = []
         job = self._job
         with contextlib.suppress(Refused, Unreachable):  # the watches deal with both
             for _ in range(MAX_HISTORY_READS):
                 events, before = events_of(self._connection, job), job
-                now = Job.parse(self._connection.request("GET", path_of(names.PLURAL, job.namespace, job.name)))
+                now = parse_job(self._connection.request("GET", path_of(names.PLURAL, job.namespace, job.name)))
                 job = now if now.uid == job.uid else job
                 if job.version == before.version:
                     break
         return events, job
 
-    def _last_words(self) -> Iterator[News]:
+    def _final_logs(self) -> Iterator[Update]:
+        """Yield what the finished job's pods still write."""
         for pod in pods_of(self._connection, self._job) if self._logs else ():
             yield from self._noted(pod)
         while any(self._reading.values()) or self._starting - self._reading.keys():
             try:
-                news = self._feed.get(LAST_WORDS_SECONDS)
-            except NotFound:  # its TTL has run out
+                update = self._feed.get(FINAL_LOG_SECONDS)
+            except NotFound:  # the job's TTL has run out
                 continue
-            if news is None:
+            if update is None:
                 return
-            if not isinstance(news, Job):
-                yield from self._noted(news)
+            if not isinstance(update, Job):
+                yield from self._noted(update)
 
-    def _noted(self, news: News | _LogEnded) -> Iterator[News]:
-        if isinstance(news, _LogEnded):
-            self._reading[news.pod] = False
+    def _noted(self, update: Update | _LogEnded) -> Iterator[Update]:
+        if isinstance(update, _LogEnded):
+            self._reading[update.pod] = False
             return
-        if isinstance(news, Pod) and self._logs and self._logs.covers(news):
-            self._open(self._logs, news)
-        yield news
+        if isinstance(update, Pod) and self._logs and self._logs.covers(update):
+            self._open(self._logs, update)
+        yield update
 
     def _open(self, logs: Logs, pod: Pod) -> None:
         self._starting.discard(pod.name)
@@ -125,7 +128,7 @@ class Following:
         for body, gone in watch(self._connection, path, stop, job.uid, version, fieldSelector=selector):
             if gone:
                 raise NotFound(f"the job {job.name} has been deleted")
-            yield Job.parse(body)
+            yield parse_job(body)
 
     def _pods(self, stop: Stop) -> Iterator[Pod]:
         path, selector = path_of("pods", self._job.namespace), f"{names.JOB_LABEL}={self._job.name}"
@@ -140,5 +143,5 @@ class Following:
             for body, gone in watch(self._connection, path, stop, fieldSelector=selector):
                 if not gone and (event := Event.parse(body)) not in known:
                     yield event
-        except Refused:  # the status tells the story without them
+        except Refused:  # Events are optional: the status has the same facts
             return

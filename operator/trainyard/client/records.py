@@ -1,4 +1,4 @@
-"""What the client tells of a job, besides the job itself."""
+"""The records that the client makes of the API server's objects: jobs, Events, pods and log lines."""
 
 import re
 from dataclasses import dataclass
@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json, epoch
+from trainyard.api.status import public_status
 from trainyard.controller.messages import plain
 from trainyard.runtimes.sizing import sized
 
 RANK_PREFIX = re.compile(rb"\[rank (\d{1,9})\] ")
+TERMINATING = "Terminating"
+"""The state of a pod that is being deleted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +34,15 @@ class Event:
 class Pod:
     name: str
     node_rank: int | None
-    """None for a pod that KubeRay made."""
+    """The pod's node rank, or None for a pod that KubeRay made."""
     role: str
     host: str | None
     state: str
     started: bool
     ended: bool
     gone: bool = False
+    created: float = 0.0
+    """When the pod was created, in seconds since 1970."""
 
     @classmethod
     def parse(cls, body: Json, gone: bool = False) -> "Pod":
@@ -51,22 +56,23 @@ class Pod:
             node_rank=None if rank is None else int(rank),
             role=metadata["labels"].get(names.ROLE_LABEL, "worker"),
             host=body["spec"].get("nodeName"),
-            state="Terminating" if "deletionTimestamp" in metadata else word,
+            state=TERMINATING if "deletionTimestamp" in metadata else word,
             started="running" in state or "terminated" in state,
             ended="terminated" in state or status.get("phase") in ("Succeeded", "Failed"),
             gone=gone,
+            created=epoch(metadata["creationTimestamp"]) if "creationTimestamp" in metadata else 0.0,
         )
 
     @property
-    def place(self) -> tuple[bool, int, str]:
-        """For sorting."""
+    def sort_key(self) -> tuple[bool, int, str]:
+        """Orders pods by node rank, and those without one last, by name."""
         return self.node_rank is None, self.node_rank or 0, self.name
 
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
     data: bytes
-    """As the pod's log has it, with its prefix and its end: a newline or, from a progress bar, a carriage return."""
+    """The line as the pod's log has it, with its prefix and its end: a newline, or a progress bar's carriage return."""
     pod: str
     node_rank: int | None
     time: float
@@ -82,18 +88,26 @@ class LogLine:
         return self.data.decode(errors="replace").rstrip("\r\n")
 
 
+def parse_job(body: Json) -> Job:
+    """Return the job without status.group, which is the operator's own and may be in any release's format."""
+    try:
+        return Job.parse(body | {"status": public_status(body.get("status") or {})})
+    except ValueError:  # Job.parse gives an empty status for one of a later release, and raises for any other
+        return Job.parse(body)
+
+
 def belongs(pod: Json, job: Job) -> bool:
-    """The pods of a deleted job of the same name may still be there."""
+    """Say whether the pod is this job's. The pods of a deleted job of the same name may still be there."""
     owners = [owner["uid"] for owner in pod["metadata"].get("ownerReferences", [])]
     return job.uid in (*owners, pod["metadata"]["labels"].get(names.JOB_UID_LABEL))
 
 
 def ranks_per_node(job: Job) -> int | None:
-    """None where the agent does not start the ranks, and so cannot mark their lines."""
+    """Return the ranks in each pod, or None where the agent does not start them, and so cannot mark their lines."""
     spec = job.spec
     if spec.uses_ray or not (spec.trainer or spec.script or spec.module):
         return None
     try:
         return sized(spec, {}).processes
-    except (ValueError, LookupError, TypeError, AttributeError):  # the job's status says what is wrong with it
+    except (ValueError, LookupError, TypeError, AttributeError):  # the job's status says what is wrong with its spec
         return None

@@ -1,4 +1,4 @@
-"""Carrying out a plan's actions. Each may be repeated without harm."""
+"""The requests that carry out a plan's actions. Each action may be repeated without harm."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,6 +7,7 @@ from typing import TypeVar
 from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json
+from trainyard.api.reasons import Reason
 from trainyard.cluster.client import JOBS, PODS, ApiError, Client, Resource
 from trainyard.cluster.state import State
 from trainyard.controller.pods import Pod
@@ -14,27 +15,31 @@ from trainyard.controller.snapshot import Actions, Refusal, Sole
 from trainyard.runtimes.scheduling import MANAGED, RETRIABLE
 
 AT_ONCE = 16
-ALREADY_SO = (404, 409)
-MISSING = {  # by kind: the reason, and the way round
-    "RayCluster": ("KubeRayMissing", "ray.cluster: Pods needs none"),
-    "PodGroup": ("GangSchedulerMissing", "a job without scheduling.gang needs none"),
+GONE_OR_REPLACED = (404, 409)
+OPTIONAL_KINDS = {  # the reason if the kind's CRD is missing, and how a job can do without
+    "RayCluster": (Reason.KUBE_RAY_MISSING, "ray.cluster: Pods needs none"),
+    "PodGroup": (Reason.GANG_SCHEDULER_MISSING, "a job without scheduling.gang needs none"),
 }
 T = TypeVar("T")
 
 
 class Refused(Exception):
+    """The API server will not create one of the job's children."""
+
     def __init__(self, refusal: Refusal) -> None:
         self.refusal = refusal
 
 
 async def perform(client: Client, state: State, job: Job, actions: Actions) -> None:
+    """Carry out all the actions, or raise Refused or ApiError."""
+
     async def create(body: Json) -> None:
         try:
             created = await client.create(body)
         except ApiError as error:
-            if body["kind"] in MISSING and error.code == 404 and "namespaces" not in error.message:
+            if body["kind"] in OPTIONAL_KINDS and error.code == 404 and "namespaces" not in error.message:
                 raise Refused(_missing(body)) from error
-            _raise_unless_there(error, presumed=actions.shared_exist and body["kind"] != "Pod")
+            _raise_unless_there(error, probably_exists=actions.shared_exist and body["kind"] != "Pod")
             return
         if body["kind"] == "Pod":
             state.pods.put(Pod.parse(created))
@@ -50,12 +55,14 @@ async def perform(client: Client, state: State, job: Job, actions: Actions) -> N
 
 
 async def change_pods(client: Client, state: State, actions: Actions) -> None:
+    """Delete and patch pods. Each request names the pod's UID, so a later pod of the same name is not touched."""
+
     async def change(request: tuple[str, Pod, Json]) -> None:
         method, pod, body = request
         try:
             state.pods.put(Pod.parse(await client.request(method, PODS.path(pod.namespace, pod.name), body)))
         except ApiError as error:
-            if error.code not in ALREADY_SO:
+            if error.code not in GONE_OR_REPLACED:
                 raise
 
     def patches(pods: Sequence[Pod], metadata: Json, **more: Json) -> list[tuple[str, Pod, Json]]:
@@ -76,9 +83,12 @@ async def change_pods(client: Client, state: State, actions: Actions) -> None:
 
 
 async def _prune(client: Client, state: State, job: Job, only: tuple[Sole, ...]) -> None:
-    """These kinds are not watched, since their CRDs may come and go. Each operator does this once for each name."""
-    memory = state.memories.get(job.uid)
-    if not memory or memory.pruned == only:
+    """Delete the job's RayClusters and PodGroups other than the wanted ones.
+
+    These kinds are not watched, since their CRDs may come and go. So each leader prunes blindly, once for each name.
+    """
+    job_state = state.job_states.get(job.uid)
+    if not job_state or job_state.pruned == only:
         return
     for sole in only:
         path = Resource.of({"apiVersion": sole.api_version, "kind": sole.kind}).path(job.namespace)
@@ -88,18 +98,21 @@ async def _prune(client: Client, state: State, job: Job, only: tuple[Sole, ...])
         except ApiError as error:
             if error.code != 404:
                 raise
-    memory.pruned = only
+    job_state.pruned = only
 
 
 def _missing(body: Json) -> Refusal:
-    (reason, way_round), resource = MISSING[body["kind"]], Resource.of(body)
+    (reason, alternative), resource = OPTIONAL_KINDS[body["kind"]], Resource.of(body)
     crd = f"{resource.plural}.{resource.api_version.partition('/')[0]}"
-    message = f"The CRD {crd} is not installed. The job starts once it is; {way_round}."
+    message = f"The CRD {crd} is not installed. The job starts once it is; {alternative}."
     return Refusal(message, permanent=False, reason=reason)
 
 
-def _raise_unless_there(error: ApiError, presumed: bool) -> None:
-    if (error.code == 409 and "already exists" in error.message) or (presumed and "exceeded quota" in error.message):
+def _raise_unless_there(error: ApiError, probably_exists: bool) -> None:
+    """Raise for a failed creation unless the object exists. A full quota refuses even an object that exists."""
+    if (error.code == 409 and "already exists" in error.message) or (
+        probably_exists and "exceeded quota" in error.message
+    ):
         return
     # Admission webhooks deny with 400 or 403, and a webhook that is down gives 500.
     if error.code in (400, 403, 404, 413, 422) or "webhook" in error.message:
@@ -109,7 +122,7 @@ def _raise_unless_there(error: ApiError, presumed: bool) -> None:
 
 
 async def _each(act: Callable[[T], Awaitable[None]], items: Sequence[T]) -> None:
-    """Raises the first error only when no request is still under way."""
+    """Act on the items in batches. Raise the first error only when no request is still under way."""
     for start in range(0, len(items), AT_ONCE):
         for result in await asyncio.gather(*map(act, items[start : start + AT_ONCE]), return_exceptions=True):
             if isinstance(result, BaseException):

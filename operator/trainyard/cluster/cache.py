@@ -12,11 +12,12 @@ TOMBSTONE_SECONDS = 900
 
 
 class Cache(Generic[T]):
-    """Never goes back to an older version, and never brings a deleted object back."""
+    """Objects by UID and by job. The cache never goes back to an older version, nor brings a deleted object back."""
 
     def __init__(
         self, job_of: Callable[[T], str], changed: Callable[[str], None], seen: Callable[[T], None] = lambda _: None
     ) -> None:
+        """`seen` is called with each new version, and then `changed` with the UID of the job that it concerns."""
         self._job_of: Callable[[T], str] = job_of
         self._changed = changed
         self._seen: Callable[[T], None] = seen

@@ -9,18 +9,21 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import aiohttp
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from trainyard.api import names
 from trainyard.api.model import Json
 from trainyard.cluster.connection import CONNECT_SECONDS, Connection
 
 TIMEOUT_SECONDS = 15
+JSON, MERGE_PATCH = "application/json", "application/strategic-merge-patch+json"
+ANY = "*/*"
+"""The API server then answers in JSON. It would refuse to give its token keys as application/json."""
 PAGE_SIZE = 250
 THROTTLED_TRIES = 3
 MAX_PAUSE = 4
 RECURSION_LIMIT = 11_000
-"""The API server takes objects 10,000 levels deep, and json, which kopf uses too, recurses once for each."""
+"""The API server takes objects 10,000 levels deep. The json module, which kopf uses too, recurses for each level."""
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -67,30 +70,35 @@ class Client:
         self._closing: set[asyncio.Task[None]] = set()
 
     async def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
+        return decode(await self.request_bytes(method, path, body, ANY, query))
+
+    async def request_bytes(
+        self, method: str, path: str, body: Json | None, accept: str, query: dict[str, str]
+    ) -> bytes:
+        """Return the answer's body in the media type `accept`. A throttled request is sent again after a pause."""
         for _ in range(THROTTLED_TRIES):
-            response, data = await self._send(method, path, body, query)
+            response, data = await self._send(method, path, body, accept, query)
             if response.status != 429:
                 break
             asked = response.headers.get("Retry-After", "")
             await asyncio.sleep(min(int(asked) if asked.isdecimal() else 1, MAX_PAUSE) + random.random() / 4)
         if response.status >= 300:
-            raise ApiError(response.status, _words(data))
-        return decode(data)
+            raise ApiError(response.status, _error_message(data))
+        return data
 
     async def _send(
-        self, method: str, path: str, body: Json | None, query: dict[str, str]
+        self, method: str, path: str, body: Json | None, accept: str, query: dict[str, str]
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         if method != "GET" and not self._may_write():
             raise ApiError(0, "this replica does not hold the Lease")
         if self._timeouts != self._connection.timeouts:
             self._replace_session()
         session, url = self._session, self._connection.server + path
-        headers = {
-            "Content-Type": "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
-        }
+        headers = {"Accept": accept, "Content-Type": MERGE_PATCH if method == "PATCH" else JSON}
+        data = None if body is None else to_json(body)
         try:
             response = await session.request(
-                method, url, params=query, json=body, headers=headers, timeout=self._timeout
+                method, url, params=query, data=data, headers=headers, timeout=self._timeout
             )
             return response, await response.read()
         except (aiohttp.ClientError, OSError) as error:
@@ -99,7 +107,7 @@ class Client:
             raise ApiError(0, f"{method} {path}: {type(error).__name__}: {error}") from error
 
     def _replace_session(self) -> None:
-        """Where one connection has gone deaf, so have the idle ones of every client, and each would cost a timeout."""
+        """Start afresh after any client's timeout. Idle connections are probably dead too, and would each time out."""
 
         async def close_later(session: aiohttp.ClientSession) -> None:
             try:
@@ -117,7 +125,7 @@ class Client:
         return await self.request("POST", path, body, fieldValidation="Strict")
 
     async def serves(self, resource: Resource, namespace: str) -> bool:
-        """Whether an optional CRD is installed, and ours to use."""
+        """Say whether an optional CRD is installed, and the operator may use it."""
         try:
             await self.request("GET", resource.path(namespace), limit="1")
         except ApiError as error:
@@ -127,7 +135,7 @@ class Client:
         return True
 
     async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
-        """One consistent list, in pages."""
+        """Yield the pages of one consistent list."""
         query["limit"] = str(PAGE_SIZE)
         while True:
             page = await self.request("GET", path, None, **query)
@@ -140,12 +148,12 @@ class Client:
 def decode(data: bytes) -> Json:
     try:
         answer: Json = from_json(data)  # twice as fast as json, which counts for a list
-    except ValueError:  # it stops at 200 levels, and one job's podTemplate must not spoil the list of all
+    except ValueError:  # from_json stops at 200 levels, and one job's podTemplate must not spoil the list of all
         answer = json.loads(data)
     return answer
 
 
-def _words(data: bytes) -> str:
+def _error_message(data: bytes) -> str:
     try:
         status: Any = json.loads(data)
         return str(status["message"])
@@ -153,8 +161,8 @@ def _words(data: bytes) -> str:
         return data.decode(errors="replace")[:512]
 
 
-async def persistently(what: str, act: Callable[[], Awaitable[T]]) -> T:
-    """Tries until the API server agrees."""
+async def retry_forever(what: str, act: Callable[[], Awaitable[T]]) -> T:
+    """Call `act` until it raises no ApiError, with a growing pause. `what` names the action in the log."""
     pause = 0.1
     while True:
         try:

@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
 from kubernetes.aio import client, config
 
-from trainyard.cluster.instruments import API_REQUESTS
+from trainyard.cluster.metrics import API_REQUESTS
 
 CONNECT_SECONDS = 3
 HEADERS = {"User-Agent": "trainyard", "Accept-Encoding": "identity"}  # gzip costs a list more than it saves
@@ -16,7 +16,7 @@ _RESOURCE = re.compile(r"/(?:api|apis/[^/]+)/[^/]+/(?:namespaces/[^/]+/)?([^/]+)
 
 
 def resource_of(path: str) -> str:
-    """Such as pods or trainingjobs/status."""
+    """Return the resource that a request's path names, such as pods or trainingjobs/status."""
     found = _RESOURCE.fullmatch(path)
     return found[1] + (found[2] or "") if found else "other"
 
@@ -28,6 +28,7 @@ class Connection:
         self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 sets it; older clusters' authorities fail it
         self.server: str = configuration.host
         self.timeouts = 0
+        """How many times a session has timed out. Every client replaces its session when this count rises."""
         self.troubled_at = time.monotonic()
         """When the API server last gave no answer, or a refusal that a restart of the operator would not cure."""
 

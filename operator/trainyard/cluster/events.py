@@ -1,4 +1,4 @@
-"""Writing a job's Events."""
+"""A job's Kubernetes Events."""
 
 import logging
 import time
@@ -11,14 +11,14 @@ from trainyard.controller.snapshot import Event
 log = logging.getLogger(__name__)
 
 
-def about(job: Job) -> dict[str, str]:
-    """For a log line's `extra`."""
+def log_fields(job: Job) -> dict[str, str]:
+    """Return the `extra` fields of a log line about the job."""
     return {"namespace": job.namespace, "job": job.name}
 
 
 async def post(client: Client, job: Job, event: Event) -> None:
-    """An Event is a courtesy: failing to write one changes nothing."""
-    log.info("%s: %s", event.reason, event.message, extra=about(job))
+    """Log the Event and write it. A failed write is only logged, since nothing depends on an Event."""
+    log.info("%s: %s", event.reason, event.message, extra=log_fields(job))
     now = timestamp(time.time())
     body = {
         "apiVersion": "v1",
@@ -36,4 +36,4 @@ async def post(client: Client, job: Job, event: Event) -> None:
     try:
         await client.create(body)
     except ApiError as error:
-        log.warning("Cannot write an Event: %s", error, extra=about(job))
+        log.warning("Cannot write an Event: %s", error, extra=log_fields(job))

@@ -1,4 +1,4 @@
-"""kopf, set up to watch and do nothing else."""
+"""The settings under which kopf watches and does nothing else."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,18 +10,18 @@ from trainyard.cluster.client import PAGE_SIZE, TIMEOUT_SECONDS
 from trainyard.cluster.connection import CONNECT_SECONDS
 
 RENEW_SECONDS = 10
-"""The API server ends each watch after this long. One that stays open has gone deaf."""
+"""The API server ends each watch after this long. A watch that stays open longer is dead."""
 
 
 class _Backoffs:
-    """Endless, since kopf ends the process after the last one."""
+    """The pauses between retries. They never run out, since kopf ends the process after the last one."""
 
     def __iter__(self) -> Iterator[float]:
         return itertools.chain((0.1, 0.3, 1), itertools.repeat(2))
 
 
 class _NoDiffBase(kopf.MultiDiffBaseStorage):
-    """The usual one copies each event's object several times, which is half of kopf's cost, for handlers we lack."""
+    """A storage that computes no diffs. The default copies each event's object often, which is half of kopf's cost."""
 
     def build(self, **_: object) -> kopf.BodyEssence:
         return {}

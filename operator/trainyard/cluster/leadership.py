@@ -1,11 +1,11 @@
-"""Standing by, and leading while the Lease is held."""
+"""A replica stands by until it gets the Lease, and leads for as long as it holds the Lease."""
 
 import asyncio
 import logging
 
 from trainyard.api import names
-from trainyard.cluster import watches
-from trainyard.cluster.client import PODS, Client, persistently
+from trainyard.cluster import lists
+from trainyard.cluster.client import PODS, Client, retry_forever
 from trainyard.cluster.lease import Lease
 from trainyard.cluster.state import State
 from trainyard.cluster.worker import Workers
@@ -16,13 +16,14 @@ log = logging.getLogger(__name__)
 
 
 async def contend(lease: Lease, client: Client, state: State, settings: Settings, pod: str) -> None:
-    """Until it is cancelled, which hands the Lease on."""
+    """Lead whenever the Lease can be had. Cancelling the task releases the Lease."""
     try:
         while True:
             await lease.acquire()
             async with asyncio.TaskGroup() as tasks:
                 term = tasks.create_task(_lead(client, state, settings, pod, lease.follows_outage))
-                await lease.keep(state.forgive_silence)  # cut off from the API server, it may not hear agents either
+                # A leader that is cut off from the API server may be cut off from agents too.
+                await lease.keep(state.reset_silence)
                 term.cancel()
             log.warning("The Lease is lost: standing by")
     finally:
@@ -32,16 +33,19 @@ async def contend(lease: Lease, client: Client, state: State, settings: Settings
 async def _lead(client: Client, state: State, settings: Settings, pod: str, after_outage: bool) -> None:
     # A standby's watches may lag behind what the last leader did, and a pod that is missing looks deleted.
     await asyncio.gather(
-        persistently("list jobs and pods", lambda: watches.relist_all(client, state, settings)),
-        persistently("label the leader's pod", lambda: _take_label(client, settings.namespace, pod)),
+        retry_forever("list jobs and pods", lambda: lists.relist_all(client, state, settings)),
+        retry_forever("label the leader's pod", lambda: _take_label(client, settings.namespace, pod)),
     )
-    log.info("Leading. Jobs: %d", len(state.memories))
-    with state.led(after_outage):
+    log.info("Leading. Jobs: %d", len(state.job_states))
+    with state.term(after_outage):
         await Workers(client, state, settings).run()
 
 
 async def _take_label(client: Client, namespace: str, pod: str) -> None:
-    """The channel's Service selects it. A replica on a dead node stays Ready, and agents would go on trying it."""
+    """Move the leader's label, which the channel's Service selects, to this pod.
+
+    Readiness would not do: a replica on a dead node stays Ready, and agents would go on trying that replica.
+    """
     own = await client.request(
         "PATCH", PODS.path(namespace, pod), {"metadata": {"labels": {names.LEADER_LABEL: "true"}}}
     )

@@ -1,4 +1,7 @@
-"""Which replica leads. The Kubernetes client's elector never releases its Lease, and a hung call can outlast it."""
+"""The election of the leading replica through a Lease.
+
+The Kubernetes client's own elector never releases its Lease, and one hung call can outlast the Lease.
+"""
 
 import asyncio
 import contextlib
@@ -8,17 +11,19 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from trainyard.api.model import Json
-from trainyard.cluster.client import LEASES, ApiError, Client, persistently
+from trainyard.cluster.client import LEASES, ApiError, Client, retry_forever
 
 DURATION_SECONDS = 12
-"""For how long a standby must have seen the Lease unchanged. No two machines' clocks are compared."""
+"""A standby takes over once it has seen the Lease unchanged for this long. No two machines' clocks are compared."""
 ACTING_SECONDS = 9
-"""For how long after it sent its last successful renewal the holder acts."""
+"""The holder acts for this long after it sent its last successful renewal."""
 RENEW_SECONDS = 2
 POLL_SECONDS = 0.3
 REQUEST_SECONDS = 4
 OUTAGE_FAILURES = 3
+"""This many failed requests in a row mean an outage of the API server."""
 AFTERMATH_SECONDS = 60
+"""A term that begins within this long of an outage is taken to follow the outage."""
 log = logging.getLogger(__name__)
 
 
@@ -53,7 +58,7 @@ class Lease:
             await asyncio.sleep(min(POLL_SECONDS * (1 + failures), RENEW_SECONDS))
 
     async def keep(self, cut_off: Callable[[], None] = lambda: None) -> None:
-        """Returns once it is lost. Calls `cut_off` after each renewal that gets no answer."""
+        """Renew the Lease until it is lost. Call `cut_off` after each renewal that gets no answer."""
         pause: float = RENEW_SECONDS
         with contextlib.suppress(TimeoutError):
             while self.is_held():
@@ -74,7 +79,7 @@ class Lease:
         self._until = float("-inf")
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(REQUEST_SECONDS):
-                await persistently("release the Lease", self._give_up)  # a cancelled renewal may still land
+                await retry_forever("release the Lease", self._give_up)  # a cancelled renewal may still land
 
     async def _give_up(self) -> None:
         lease = await self._read()
@@ -83,7 +88,7 @@ class Lease:
             await self._client.request("PUT", self._path, lease)
 
     async def _claim(self) -> bool:
-        """False if another replica has it."""
+        """Take or renew the Lease. Return False if another replica holds it."""
         lease = await self._read()
         spec, now = lease.get("spec", {}), time.monotonic()
         if spec != self._seen[0]:

@@ -1,4 +1,4 @@
-"""Which jobs need a pass."""
+"""The queue of jobs that need a pass."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ class WorkQueue:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """At other times nobody works, and keys are dropped."""
+        """Accept keys within the block. Outside it no worker runs, so keys are dropped."""
         self._open = True
         try:
             yield
@@ -38,7 +38,7 @@ class WorkQueue:
                 self._ready.put_nowait(key)
 
     def add_after(self, key: str, seconds: float) -> None:
-        """The earliest wish wins. Taking the key forgets it, since each pass says anew when the next is due."""
+        """Add the key later. The earliest timer wins, and taking the key cancels it: each pass sets the next one."""
         loop = asyncio.get_running_loop()
         when, timer = loop.time() + seconds, self._timers.get(key)
         if not timer or when < timer[0]:

@@ -1,4 +1,4 @@
-"""Taking a job from the queue, asking the core what to do, and doing it: the status first, then the rest."""
+"""The workers take a job from the queue, ask the controller for a plan, write its status, and then do the rest."""
 
 import asyncio
 import logging
@@ -6,10 +6,10 @@ import time
 from dataclasses import replace
 
 from trainyard.api.job import Job
-from trainyard.cluster import actions, complaints, events, watches
+from trainyard.cluster import actions, events, lists, obstacles
 from trainyard.cluster.client import JOBS, RAY_CLUSTERS, ApiError, Client
-from trainyard.cluster.instruments import RECONCILE_ERRORS, RECONCILE_SECONDS
-from trainyard.cluster.state import Memory, State
+from trainyard.cluster.metrics import RECONCILE_ERRORS, RECONCILE_SECONDS
+from trainyard.cluster.state import JobState, State
 from trainyard.controller import children, ray_group, waiting
 from trainyard.controller.reconcile import reconcile
 from trainyard.controller.snapshot import Plan, Snapshot
@@ -28,64 +28,68 @@ class Workers:
         self._next_slot = 0.0
 
     async def run(self) -> None:
-        await asyncio.gather(self._keep_watch(), *(self._work() for _ in range(WORKERS)))
+        await asyncio.gather(self._tick(), *(self._work() for _ in range(WORKERS)))
 
-    async def _keep_watch(self) -> None:
+    async def _tick(self) -> None:
         while True:
-            self._state.stay_awake()
+            self._state.tick()
             await asyncio.sleep(1)
 
     async def _work(self) -> None:
         queue = self._state.queue
         while True:
             uid = await queue.take()
-            job, memory = self._state.jobs.get(uid), self._state.memories.get(uid)
+            job, job_state = self._state.jobs.get(uid), self._state.job_states.get(uid)
             try:
-                if job and memory:
+                if job and job_state:
                     with RECONCILE_SECONDS.time():
-                        await self._pass(job, memory)
-                    memory.errors = 0
+                        await self.reconcile_job(job, job_state)
+                    job_state.errors = 0
                 else:
                     await self._clean_up(uid)
             except Exception as error:
-                self._note(error, job)
-                queue.add_after(uid, min(MAX_RETRY_SECONDS, 0.05 * 2 ** min(memory.errors if memory else 16, 16)))
-                if memory:
-                    memory.errors += 1
+                self._log_error(error, job)
+                queue.add_after(uid, min(MAX_RETRY_SECONDS, 0.05 * 2 ** min(job_state.errors if job_state else 16, 16)))
+                if job_state:
+                    job_state.errors += 1
             queue.done(uid)
 
     async def _clean_up(self, uid: str) -> None:
+        """Deal with the pods of a job that is gone."""
         left, wake_at = children.after_deletion(self._state.pods.of_job(uid), time.time())
         if wake_at:
             self._state.queue.add_after(uid, wake_at - time.time())
         await actions.change_pods(self._client, self._state, left)
 
-    def _note(self, error: Exception, job: Job | None) -> None:
+    def _log_error(self, error: Exception, job: Job | None) -> None:
         code = error.code if isinstance(error, ApiError) else None
         RECONCILE_ERRORS.inc(code != 409)
         level = logging.DEBUG if code == 409 else logging.WARNING
-        log.log(level, "Will try again: %s", error, exc_info=code is None, extra=events.about(job) if job else None)
+        log.log(
+            level, "Will try again: %s", error, exc_info=code is None, extra=events.log_fields(job) if job else None
+        )
 
-    async def _pass(self, job: Job, memory: Memory) -> None:
-        told, memory.left_alone = memory.left_alone, bool(job.later_version and not job.deleting)
-        if job.namespace in self._state.unlisted or (told and memory.left_alone):
+    async def reconcile_job(self, job: Job, job_state: JobState) -> None:
+        """Reconcile one job. If a creation is refused, reconcile once more, so that the status says why."""
+        told, job_state.left_alone = job_state.left_alone, bool(job.later_version and not job.deleting)
+        if job.namespace in self._state.unlisted or (told and job_state.left_alone):
             return
         has_kuberay = ray_group.is_undecided(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
-        snapshot = replace(self._snapshot(job, memory), has_kuberay=has_kuberay)
-        plan = reconcile(snapshot)
+        observation = replace(self._observe(job, job_state), has_kuberay=has_kuberay)
+        plan = reconcile(observation)
         if plan.needs_fresh_pods:
-            await watches.relist_pods(self._client, self._state, job)
-            snapshot = replace(self._snapshot(job, memory), fresh=True)
-            plan = reconcile(snapshot)
+            await lists.refresh_pods(self._client, self._state, job)
+            observation = replace(self._observe(job, job_state), fresh=True)
+            plan = reconcile(observation)
         try:
-            await self._apply(plan, snapshot, memory)
+            await self._apply(plan, observation, job_state)
         except actions.Refused as refused:
             if current := self._state.jobs.get(job.uid):
-                snapshot = replace(self._snapshot(current, memory), refusal=refused.refusal)
-                await self._apply(reconcile(snapshot), snapshot, memory)
+                observation = replace(self._observe(current, job_state), refusal=refused.refusal)
+                await self._apply(reconcile(observation), observation, job_state)
 
-    def _snapshot(self, job: Job, memory: Memory) -> Snapshot:
-        self._state.stay_awake()
+    def _observe(self, job: Job, job_state: JobState) -> Snapshot:
+        self._state.tick()
         partial_since = job.status.group and job.status.group.partial_since
         due = partial_since and time.time() + 1 >= partial_since + job.spec.timeouts.gang_seconds
         return Snapshot(
@@ -94,48 +98,48 @@ class Workers:
             settings=self._settings,
             now=time.time(),
             pods=self._state.pods_of(job),
-            heard=dict(memory.heard),
+            heard=dict(job_state.mailbox.reports),
             listening_since=self._state.listening_since,
-            complaints=memory.complaints,
+            complaints=job_state.obstacles,
         )
 
-    async def _apply(self, plan: Plan, snapshot: Snapshot, memory: Memory) -> None:
-        job, queue = snapshot.job, self._state.queue
+    async def _apply(self, plan: Plan, observation: Snapshot, job_state: JobState) -> None:
+        job, queue = observation.job, self._state.queue
         if plan.wake_at is not None:
             queue.add_after(job.uid, plan.wake_at - time.time())
         changed = plan.status != job.status
-        if changed and plan.can_wait and (delay := self._progress_delay(memory)):
+        if changed and plan.can_wait and (delay := self._progress_delay(job_state)):
             queue.add_after(job.uid, delay)
         else:
             if changed:
                 await self._write(job, plan)
-            memory.recorded = dict(snapshot.heard)
+            job_state.mailbox.recorded = dict(observation.heard)
         try:
             await actions.perform(self._client, self._state, job, plan.actions)
         finally:
             for event in plan.events:
                 await events.post(self._client, job, event)
-        if plan.ask_about and snapshot.now >= memory.asked_at + waiting.PATIENCE:
-            memory.asked_at = snapshot.now
-            complaint = await complaints.about(self._client, job.namespace, plan.ask_about)
-            memory.complaints = {plan.ask_about.name: complaint} if complaint else {}
+        if plan.ask_about and observation.now >= job_state.obstacles_read_at + waiting.PATIENCE:
+            job_state.obstacles_read_at = observation.now
+            obstacle = await obstacles.look_up(self._client, job.namespace, plan.ask_about)
+            job_state.obstacles = {plan.ask_about.name: obstacle} if obstacle else {}
             queue.add(job.uid)
 
-    def _progress_delay(self, memory: Memory) -> float:
-        """Zero if progress may be written now. Otherwise the job keeps its place in line."""
+    def _progress_delay(self, job_state: JobState) -> float:
+        """Return how long a write of mere progress must wait, or 0. A job that waits keeps its place in line."""
         now = time.monotonic()
-        if memory.progress_slot is None:
-            if (rest := memory.progress_written_at + PROGRESS_SECONDS - now) > 0:
+        if job_state.progress_slot is None:
+            if (rest := job_state.progress_written_at + PROGRESS_SECONDS - now) > 0:
                 return rest
-            memory.progress_slot = max(now, self._next_slot)
-            self._next_slot = memory.progress_slot + 1 / PROGRESS_WRITES_PER_SECOND
-        if memory.progress_slot > now:
-            return memory.progress_slot - now
-        memory.progress_slot, memory.progress_written_at = None, now
+            job_state.progress_slot = max(now, self._next_slot)
+            self._next_slot = job_state.progress_slot + 1 / PROGRESS_WRITES_PER_SECOND
+        if job_state.progress_slot > now:
+            return job_state.progress_slot - now
+        job_state.progress_slot, job_state.progress_written_at = None, now
         return 0
 
     async def _write(self, job: Job, plan: Plan) -> None:
-        """Fails if the job has changed since the snapshot, so no decision rests on a stale one."""
+        """Write the status. The write fails if the job has changed since it was read, so no stale decision is kept."""
         path = JOBS.path(job.namespace, job.name)
         identity = {"name": job.name, "uid": job.uid, "resourceVersion": str(job.version)}
         body = {"apiVersion": JOBS.api_version, "kind": job.reference["kind"], "metadata": identity}

@@ -1,5 +1,5 @@
-"""A job on this machine: the same core and the same agents, with processes for pods and no cluster."""
+"""Runs a job on this machine with the operator's controller and agents. Processes stand in for pods."""
 
-from trainyard.local.control import run
+from trainyard.local.runner import run
 
 __all__ = ["run"]

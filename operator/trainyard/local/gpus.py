@@ -1,4 +1,4 @@
-"""Sharing this machine's GPUs among the nodes."""
+"""The division of this machine's GPUs among a local job's nodes."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from trainyard.runtimes.sizing import sized
 
 
 def shares(spec: Spec) -> list[str]:
-    """CUDA_VISIBLE_DEVICES by node rank. As on a cluster, a pod that asks for no GPU sees none."""
+    """Return CUDA_VISIBLE_DEVICES by node rank. As on a cluster, a pod that asks for no GPU sees none."""
     each = sum(sized(spec, {}).gpus.values())
     devices, source = _devices() if each else ([], "")
     if spec.nodes * each > len(devices):
@@ -22,7 +22,7 @@ def shares(spec: Spec) -> list[str]:
 
 
 def _devices() -> tuple[list[str], str]:
-    """And who says so."""
+    """Return the usable GPUs, and the source of that list for an error message."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         valid = visible.replace(" ", "").partition("-1,")[0]  # CUDA stops reading at -1
         return [device for device in valid.split(",") if device not in ("", "-1")], "CUDA_VISIBLE_DEVICES"

@@ -1,4 +1,4 @@
-"""Putting off Ctrl-C and SIGTERM until the job has saved."""
+"""Ctrl-C and SIGTERM are put off until the job has saved."""
 
 import contextlib
 import signal
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def deferred(notify: Callable[[], None]) -> Iterator[None]:
-    """The first signal calls `notify`, and is raised when the block ends. A second Ctrl-C is raised at once."""
+    """Call `notify` on a signal, and raise the signal when the block ends. Raise a second Ctrl-C at once."""
     received: list[int] = []
 
     def receive(number: int, _: object) -> None:
@@ -29,5 +29,5 @@ def deferred(notify: Callable[[], None]) -> Iterator[None]:
         first = signal.Signals(received[0])
         if callable(handler := before[first]):
             handler(first, None)
-        # Not by the signal's default action, which would leave the caller no time to tidy its terminal.
+        # The signal's default action would leave the caller no time to tidy its terminal.
         raise KeyboardInterrupt if first == signal.SIGINT else SystemExit(128 + first)

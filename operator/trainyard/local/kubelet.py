@@ -1,4 +1,4 @@
-"""The job's pods: carrying out a plan's actions on them, and describing them as a kubelet would."""
+"""A stand-in for the kubelet: it starts and stops a local job's pods, and writes their statuses."""
 
 import itertools
 import math
@@ -15,6 +15,8 @@ from trainyard.local.container import Container
 
 @dataclass(slots=True)
 class LocalPod:
+    """A Kubernetes pod's JSON, with the processes that run it here."""
+
     body: Json
     serial: int
     container: Container | None = None
@@ -32,7 +34,7 @@ class LocalPod:
         self.body["status"] |= {"phase": phase, "containerStatuses": [{"name": names.CONTAINER, "state": state}]}
 
     def stop(self, grace_seconds: int | None, now: float) -> int:
-        """Gives the grace period."""
+        """Send SIGTERM once, set the time for SIGKILL, and return the grace period."""
         grace: int = self.body["spec"]["terminationGracePeriodSeconds"] if grace_seconds is None else grace_seconds
         if self.container and self.kill_at == math.inf:
             self.container.terminate()
@@ -47,12 +49,12 @@ class Kubelet:
 
     @property
     def running(self) -> list[tuple[int, Container]]:
-        """Each with its node rank."""
+        """The running containers, each with its node rank."""
         return [(pod.node_rank, pod.container) for pod in self._pods.values() if pod.container]
 
     @property
     def pods(self) -> dict[str, Pod]:
-        """On no named node, since there is no other to move to."""
+        """The pods by name. They name no node, so that the controller never tries to avoid this one."""
         return {name: replace(Pod.parse(pod.body), node=None) for name, pod in self._pods.items()}
 
     def perform(self, actions: Actions, now: float) -> None:
@@ -73,6 +75,7 @@ class Kubelet:
             self._pods.setdefault(body["metadata"]["name"], LocalPod(stored, next(self._serials)))
 
     def sync(self, now: float) -> None:
+        """Record the containers that have ended, drop deleted pods, and start those that can start."""
         for name, pod in list(self._pods.items()):
             if pod.container:
                 self._follow(pod, pod.container, now)

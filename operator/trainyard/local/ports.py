@@ -9,15 +9,17 @@ LOOPBACK = "127.0.0.1"
 
 
 class Ports:
-    """A port is claimed by an abstract Unix socket named after it, which leaves the port itself free for the program
-    and goes with its process."""
+    """The ports that one job has claimed.
+
+    A claim is an abstract Unix socket named after the port. It leaves the port free, and ends with this process.
+    """
 
     def __init__(self) -> None:
         self._claims: dict[str, tuple[int, socket.socket]] = {}
         self._attempt = 0
 
     def rendezvous(self, attempt: int) -> int:
-        """A new one for each later attempt."""
+        """Return the rendezvous port, which is a new one for each later attempt."""
         if attempt > self._attempt:
             self._attempt, earlier = attempt, self._claims.get("rendezvous")
             self._claims["rendezvous"] = _claim()

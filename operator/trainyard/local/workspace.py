@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainyard.api.spec import Spec
 
-SWEEP = 'read -r _; chmod -R u+rwX -- "$1"; rm -rf -- "$1"'
+CLEAN_UP = 'read -r _; chmod -R u+rwX -- "$1"; rm -rf -- "$1"'
 MAX_RAY_PARENT = 14
 """Ray's sockets lie deep in the folder, and a socket's path holds 107 bytes."""
 
@@ -18,10 +18,10 @@ class Workspace:
     def __init__(self, spec: Spec) -> None:
         too_deep = spec.uses_ray and len(os.fsencode(tempfile.gettempdir())) > MAX_RAY_PARENT
         self.root = Path(tempfile.mkdtemp(prefix="trainyard-", dir="/tmp" if too_deep else None))
-        source, self.lease = os.pipe()
+        source, self.keepalive = os.pipe()
         """The folder is removed once every process that holds this descriptor is gone, however it went."""
-        self._sweeper = subprocess.Popen(
-            ["/bin/sh", "-c", SWEEP, "trainyard-sweeper", self.root],
+        self._cleaner = subprocess.Popen(
+            ["/bin/sh", "-c", CLEAN_UP, "trainyard-cleaner", self.root],
             stdin=source,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -32,12 +32,12 @@ class Workspace:
 
     def close(self) -> None:
         with contextlib.suppress(BrokenPipeError):
-            os.write(self.lease, b"\n")  # a fork of the caller may hold the descriptor too
-        os.close(self.lease)
-        self._sweeper.wait()
+            os.write(self.keepalive, b"\n")  # a fork of the caller may hold the descriptor too
+        os.close(self.keepalive)
+        self._cleaner.wait()
 
     def working_directory(self, spec: Spec, folder: Path) -> Path:
-        """One for all nodes."""
+        """Return the folder that all nodes run in: `folder`, or a new one that holds the spec's inline files."""
         if not (spec.code and spec.code.files):
             return folder
         for name, text in spec.code.files.items():
@@ -48,7 +48,7 @@ class Workspace:
         return self.root / "code"
 
     def for_pod(self, serial: int, token: str, working_directory: Path) -> Path:
-        """The pod's own /trainyard."""
+        """Make the folder that stands in for one pod's /trainyard, and return it."""
         folder = self.root / str(serial)
         for name in ("lib", "home", "run", "token"):
             (folder / name).mkdir(parents=True)
@@ -61,7 +61,7 @@ class Workspace:
 
 
 def mirror_home(home: Path) -> None:
-    """For Ray's head, which finds the user's settings there and needs one file more."""
+    """Fill `home` with links into the user's home. Ray's head needs the user's settings and one file of its own."""
     with contextlib.suppress(OSError, RuntimeError):
         for entry in Path.home().iterdir():
             if entry.name != "ray_bootstrap_config.yaml":

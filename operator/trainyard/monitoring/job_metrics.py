@@ -1,4 +1,4 @@
-"""Each job's series. They are read from its status at each scrape, so they vanish with it and survive a failover."""
+"""Each job's metrics. Each scrape reads them from the status, so they vanish with the job and survive a failover."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ from trainyard.settings import Settings
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         job = "{namespace}/{job}: ".format_map(vars(record)) if hasattr(record, "job") else ""
-        message = record.message.replace("\n", "\\n")  # a job's words must not pass for a line of ours
+        message = record.message.replace("\n", "\\n")  # text from a job must not pass for a log line
         return f"{self.formatTime(record)} {record.levelname} {record.name}: {job}{message}"
 
 
@@ -24,6 +24,6 @@ def formatter(settings: Settings) -> logging.Formatter:
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(settings))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])  # libraries say more only of single events
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])  # below that, libraries log every event
     logging.getLogger("trainyard").setLevel(settings.log_level.upper())
     logging.captureWarnings(True)

@@ -65,7 +65,9 @@ def saves_on_eviction(spec: Spec) -> bool:
 
 def _give_notice(container: Json) -> None:
     """Let the training workers save before the agent takes their Ray node down. A podTemplate's own hook wins."""
-    hook = {"exec": {"command": ["python3", "-I", "-S", f"{paths.LIBRARY}/trainyard_agent/ray_notice.py", NOTICE]}}
+    hook = {
+        "exec": {"command": ["python3", "-I", "-S", f"{paths.LIBRARY}/trainyard_agent/ray/eviction_notice.py", NOTICE]}
+    }
     container["lifecycle"] = {"preStop": hook} | container.get("lifecycle", {})
     container["env"] = container["env"] + variables({"TRAINYARD_RAY_NOTICE": NOTICE})
 

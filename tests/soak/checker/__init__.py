@@ -28,13 +28,13 @@ RULES = {
 
 
 def broken(history, rule):
-    """A rule that found nothing to judge has not been shown to hold."""
+    """Return the rule's number of cases, and its complaints. A rule that finds no case counts as broken."""
     cases = list(rule(history)) or [(False, "the history has no case of it")]
     return len(cases), [wrong for holds, wrong in cases if not holds]
 
 
 def verdict(records):
-    """Whether every rule holds, and a report."""
+    """Return whether every rule holds, and a report."""
     history, lines, passed = History(records), [], True
     for title, rule in RULES.items():
         cases, wrongs = broken(history, rule)

@@ -7,7 +7,7 @@ from tests.soak.checker.history import when
 
 JOINED = re.compile(r"witness: attempt (\d+) rank \d+ joined ([\d ]+)")
 OVERLAP_SECONDS = 5
-"""A pass creates a pod's successor and deletes the pod in no fixed order."""
+"""How long a pod may stay beside its successor. The operator creates one and deletes the other in no fixed order."""
 
 
 def ranks_share_their_attempt(history):
@@ -18,7 +18,7 @@ def ranks_share_their_attempt(history):
 
 
 def running_means_started(history):
-    """A node is judged where the logs of all its pods of that time reach beyond it."""
+    """Check that each node had started when the job became Running. Skip a node whose recorded logs end earlier."""
     for job in history.jobs.values():
         firsts = {status["attempt"]: status["at"] for status in reversed(job.statuses) if status["phase"] == "Running"}
         for (attempt, at), rank in itertools.product(firsts.items(), range(job.spec.get("nodes", 0))):

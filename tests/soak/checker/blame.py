@@ -7,7 +7,7 @@ from tests.soak.checker.history import when
 LATE_SECONDS = 5
 """A fault may be noticed in the attempt after the one that it hit."""
 RAY_LATE_SECONDS = 120
-"""A driver may fail that long after a worker was lost."""
+"""How long after the loss of a worker its driver may fail."""
 
 
 class Effect(NamedTuple):
@@ -32,7 +32,7 @@ EFFECTS = {
 }
 """What a fault may be counted as. Suspensions and restarts of the operator or the API server have no entry."""
 CUT_OFF = [NO_STORAGE, Effect("failures", ("Hang", "CommunicationError"), lasting=True)]
-"""Besides, for a partition between the ranks, which may heal before the node counts as lost."""
+"""Further effects of a partition between the ranks, which may heal before the node counts as lost."""
 
 
 def each_count_has_its_fault(history):
@@ -55,7 +55,7 @@ def each_count_has_its_fault(history):
 
 
 def _causes(faults, counter, failure):
-    """Each fault that could be behind a count, by its time, and whether it could be behind several."""
+    """Yield the start time of each fault that could explain a count, and whether it could explain several."""
     for fault in faults:
         for effect in EFFECTS.get(fault["fault"], []) + CUT_OFF * (fault.get("from") == "everything"):
             places = [place for place in ("pod", "node") if place in fault and not effect.lasting]
@@ -65,7 +65,7 @@ def _causes(faults, counter, failure):
 
 
 def _charge(causes, charged, tried=None):
-    """Finds a fault for one more count, moving earlier counts to other faults of theirs if need be."""
+    """Match one more count to a fault, and move earlier counts to other possible faults if need be."""
     causes, tried = list(causes), set() if tried is None else tried
     for fault, lasting in causes:
         if lasting:

@@ -19,7 +19,7 @@ def claims_only_advance(history):
 
 
 def listed_means_whole(history):
-    """From its first listing to its last, and whenever the status names it."""
+    """Check that a checkpoint is whole while the head lists it, and that the status names only listed ones."""
     for job in history.jobs.values():
         heads, listed = job.stored.get("heads", []), set()
         for head, successor in itertools.zip_longest(heads, heads[1:]):
@@ -46,7 +46,7 @@ def samples_are_taken_once(history):
 
 
 def weights_are_the_same(history):
-    """Of the last checkpoint, with the optimizer's state, and of the model's file."""
+    """Compare the last checkpoint, with the optimizer's state, and the model's file with an undisturbed run's."""
     for job in history.jobs.values():
         if job.last.get("phase") == "Succeeded" and job.reference != job.name:
             reference = history.jobs[job.reference]

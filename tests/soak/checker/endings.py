@@ -5,11 +5,11 @@ import re
 from tests.soak.checker.history import FINISHED, when
 
 FREED_SECONDS = 20
-"""Beyond the job's grace period."""
+"""How long pods may outlast the job's grace period."""
 
 
 def jobs_end_as_they_should(history):
-    """One that has spent its maxFailures should fail. The rule about the budget judges whether it had."""
+    """Check each job's last phase. A job may fail by spending its maxFailures, which `budget_is_kept` judges."""
     for job in history.jobs.values():
         phase, reason = job.last.get("phase"), job.last.get("reason")
         spent = phase == "Failed" and job.last["failures"] > job.spec["restart"]["maxFailures"]

@@ -17,9 +17,9 @@ class Pod:
     node_rank: int
     seen_at: float
     leaving_at: float = math.inf
-    """When it ended, or its deletion began."""
+    """When the pod ended, or its deletion began."""
     freed_at: float = math.inf
-    """When it ended or was gone."""
+    """When the pod ended or was gone."""
     lines: list = dataclasses.field(default_factory=list)
 
     def see(self, record):
@@ -37,12 +37,12 @@ class Job:
     ends: str | None = None
     spec: dict = dataclasses.field(default_factory=dict)
     statuses: list = dataclasses.field(default_factory=list)
-    """Each with the time `at` which it was seen, and whether `suspend` was set."""
+    """Every status, with the time `at` which it was seen, and whether `suspend` was set."""
     pods: dict = dataclasses.field(default_factory=dict)
     stored: dict = dataclasses.field(default_factory=dict)
     deleted_at: float = math.inf
     log: str = ""
-    """As it could still be read when the job was deleted, if it had failed."""
+    """A failed job's log, as read just before the job was deleted."""
 
     @property
     def last(self):
@@ -89,11 +89,11 @@ class History:
             self.jobs[record["job"]].log = record["text"]
 
     def missed_between(self, earlier, later):
-        """Whether the watch of jobs was broken between two statuses, so that others may lie between them."""
+        """Return whether the watch of jobs broke between two statuses, so that others may lie between them."""
         return any(r["of"] == "job" and earlier["at"] < r["at"] <= later["at"] for r in self.of["listed"])
 
     def after(self, moment, seconds):
-        """When that many seconds have passed in which the operator and the nodes were undisturbed."""
+        """Return the time by which the operator and the nodes have been undisturbed for `seconds` since `moment`."""
         for fault in self.faults:
             if fault["fault"] in AFTERMATH_SECONDS and fault["began"] < moment + seconds:
                 seconds -= max(0, fault["began"] - moment)

@@ -6,7 +6,7 @@ from statistics import median
 
 GROWTH_MEGABYTES = 5
 LEAST_SHARE = 1 / 3
-"""Of the time under faults, for which one process must have led."""
+"""The share of the time under faults for which one operator process must have led."""
 
 
 def no_credential_shows(history):
@@ -52,7 +52,7 @@ def summary(history):
 
 
 def _longest_leader(history):
-    """For how long it led, and its median megabytes in the first and the last quarter of that."""
+    """Return how long the longest-lived leader led, and its median megabytes in the first and last quarter."""
     processes = defaultdict(list)
     for sample in history.of["memory"]:
         processes[sample["process"]].append(sample)

@@ -15,6 +15,7 @@ __all__ = ["Fence", "Head", "Owner", "fence_for"]
 
 
 def fence_for(folder: Location) -> Fence:
+    """Return the fence for the folder's kind of storage."""
     if isinstance(folder, S3Object):
         return S3Fence(folder)
     if isinstance(folder, HdfsPath):

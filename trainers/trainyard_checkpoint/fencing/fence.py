@@ -1,4 +1,4 @@
-"""The record of who owns a location and what is committed there, and what a storage must offer to guard it."""
+"""The head, which records a location's owner and committed checkpoints, and the interface that guards it."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from trainyard_agent import JobError
-from trainyard_checkpoint import documents, errors
-from trainyard_checkpoint.documents import Check, is_count, is_text, list_of
+from trainyard_checkpoint import errors
+from trainyard_checkpoint.format import documents
+from trainyard_checkpoint.format.documents import Check, is_count, is_text, list_of
 
 HEAD = "head.json"
 HEAD_FORMAT = 1
-"""The head has not changed since then, so an older attempt can still read who displaced it."""
+"""The head is the same in every format, so an attempt of an older release can still read who displaced it."""
 REMEMBERED_JOBS = 20
 FIELDS: dict[str, Check] = {
     "number": is_count,
@@ -31,11 +32,13 @@ FIELDS: dict[str, Check] = {
 
 
 class Owner(NamedTuple):
+    """The run that claims a location: an attempt of a job, or a program outside any job."""
+
     job: str = ""
     uid: str = ""
     attempt: int = 0
     token: str = ""
-    """Tells one claim from every other."""
+    """A random text that is unique to this claim."""
 
     @classmethod
     def from_environment(cls) -> Owner:
@@ -52,19 +55,23 @@ class Owner(NamedTuple):
 
 
 class Head(NamedTuple):
+    """The record of who owns a location, and of which checkpoints are committed there."""
+
     number: int = 0
     """The fencing number, which each claim raises by one."""
     owner: Owner = Owner()
     checkpoints: tuple[str, ...] = ()
-    """The names of the committed ones, newest first."""
+    """The names of the committed checkpoints, newest first."""
     displaced: tuple[str, ...] = ()
     """The UIDs of jobs that lost this location to another."""
 
     def claimed_by(self, owner: Owner) -> Head:
+        """Return the head as it is after this owner's claim."""
         loser = (self.owner.uid,) if owner.uid and self.owner.uid not in ("", owner.uid) else ()
         return Head(self.number + 1, owner, self.checkpoints, (*loser, *self.displaced)[:REMEMBERED_JOBS])
 
     def supersedes(self, owner: Owner) -> bool:
+        """Whether the owner may not claim, because a later attempt or another job has displaced it."""
         if owner.uid and owner.uid == self.owner.uid:
             return self.owner.attempt > owner.attempt
         return owner.uid in self.displaced
@@ -74,6 +81,7 @@ class Head(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes, file: object, remedy: object) -> Head:
+        """Parse a head. If it is damaged, the error tells the user to delete `remedy`."""
         try:
             found = documents.unseal(data, file, FIELDS)
         except JobError as error:
@@ -86,17 +94,20 @@ class Head(NamedTuple):
 
 
 class Fence(ABC):
+    """Reads and replaces a location's head, so that only the latest owner can commit."""
+
     @abstractmethod
     def read(self) -> Head | None:
-        """The head, or None if nobody has claimed the location. This changes nothing."""
+        """Return the head, or None if nobody has claimed the location. This changes nothing."""
 
     @abstractmethod
     def claim(self, seen: Head, owner: Owner) -> Head | None:
-        """Take over from the owner in `seen`, who cannot commit from then on. None if another came first.
+        """Displace the owner in `seen`, and return the new head, or None if another claim came first.
 
-        The result lists all that was committed up to the claim. Where there is no head, `seen` is what to start from.
+        The new head lists every checkpoint that was committed up to the claim. If the location has no head, the new one
+        starts from `seen`.
         """
 
     @abstractmethod
     def commit(self, head: Head) -> bool:
-        """Replace the head in one step. False, with nothing changed, if its owner has been displaced."""
+        """Replace the head atomically. Return False, with nothing changed, if the head's owner has been displaced."""

@@ -26,7 +26,8 @@ class HdfsFence(StagingFence[HdfsPath]):
                 raise OvertakenError
 
     def _replace(self, file: HdfsPath, data: bytes, drafts: HdfsPath) -> None:
-        for name in drafts.names():  # or the rename of an older head, given up as lost, could land after this one
+        # An older draft's rename, which timed out, could otherwise still succeed and replace this head.
+        for name in drafts.names():
             (drafts / name).delete()
         with _racing(), file.create_through(drafts / uuid.uuid4().hex, parents=False) as stream:
             stream.write(data)

@@ -27,11 +27,14 @@ L = TypeVar("L", bound=Location)
 
 
 class OvertakenError(Exception):
-    """What a step needs is gone, or its target is taken: another claim came first."""
+    """Another claim came first: a folder that a step needs is gone, or the step's target exists."""
 
 
 class StagingFence(Fence, Generic[L]):
-    """A file system supplies the four abstract steps. Those that write raise OvertakenError."""
+    """A fence for any file system with atomic renames.
+
+    A subclass supplies the four abstract steps. A step that writes raises OvertakenError if another claim came first.
+    """
 
     def __init__(self, folder: L) -> None:
         self._folder, self._claim = folder, _inside(folder, "claim")
@@ -44,7 +47,7 @@ class StagingFence(Fence, Generic[L]):
 
     @abstractmethod
     def _rename(self, source: L, target: L) -> None:
-        """In one step, and never onto or into a folder that holds something."""
+        """Rename a folder atomically, and never onto or into a folder that holds something."""
 
     @abstractmethod
     def _replace(self, file: L, data: bytes, drafts: L) -> None:
@@ -72,14 +75,14 @@ class StagingFence(Fence, Generic[L]):
         try:
             [match] = filter(None, map(STAGING.fullmatch, self._claim.names()))
             head = self._head_in(self._claim / match[0])
-        except (ValueError, OvertakenError):  # most likely it was being renamed
+        except (ValueError, OvertakenError):  # most likely the staging folder was being renamed
             raise unreachable(self._claim.uri, "it should hold one staging folder with a head.json") from None
         if head.owner.token == match[3]:
             return head
         return head.claimed_by(Owner("", unquote(match[4]), int(match[2]), match[3]))._replace(number=int(match[1]))
 
     def _claim_first(self, head: Head) -> Head:
-        """Of several first claims, one can rename its folder into place."""
+        """Make a location's first claim. If several runs try at once, only one can rename its folder into place."""
         prepared = _inside(self._folder, PARTIAL + head.owner.token)
         staging = _inside(prepared, _name(head))
         try:
@@ -96,6 +99,7 @@ class StagingFence(Fence, Generic[L]):
         staging = _inside(self._claim, _name(head))
         self._rename(_inside(self._claim, _name(seen)), staging)
         # A writer that has already looked up the old name, as an NFS client has, would follow the rename.
+        # So the folders in which earlier owners draft their heads are deleted.
         for name in set(staging.names()) - {HEAD}:
             with contextlib.suppress(JobError):
                 (staging / name).delete_folder()

@@ -28,6 +28,7 @@ Explain = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 def download(uri: str, request: Request, explain: Explain, start: int, length: int | None) -> BinaryIO:
+    """Open a stream of a file's bytes, which makes a new request whenever its connection breaks."""
     if start < 0 or (length or 0) < 0:
         raise ValueError(f"{uri}: start and length must not be negative")
     if length == 0:
@@ -38,13 +39,13 @@ def download(uri: str, request: Request, explain: Explain, start: int, length: i
 
 
 def version_of(stream: BinaryIO) -> str | None:
-    """What changes whenever the file behind this open stream does, if its storage has such a thing."""
+    """Return the version, such as the ETag, of the file behind an open stream, or None if its storage has none."""
     raw = getattr(stream, "raw", None)
     return raw._version if isinstance(raw, _Download) else None
 
 
 def byte_range(start: int, stop: int | None) -> dict[str, str]:
-    """The HTTP header that asks for these bytes."""
+    """Return the HTTP header that asks for these bytes."""
     if start == 0 and stop is None:
         return {}
     return {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"}
@@ -54,7 +55,7 @@ class _Download(io.RawIOBase):
     def __init__(self, uri: str, request: Request, explain: Explain, start: int, stop: int | None) -> None:
         self._uri, self._request, self._explain = uri, request, explain
         self._position, self._stop = start, stop
-        self._long_from = start + CHUNK  # a read that gets this far is taken to go on
+        self._long_from = start + CHUNK  # reading ahead starts at this position
         self._body: Any = None
         self._version: str | None = None
         self._promised = 0  # the file is known to reach this far

@@ -58,7 +58,7 @@ class HdfsPath(Location):
 
     @contextlib.contextmanager
     def create_through(self, draft: HdfsPath, *, parents: bool) -> Iterator[BinaryIO]:
-        """Write a draft and rename it to this. Without `parents`, a missing folder is DataNotFound."""
+        """Write `draft`, then rename it to this path. Without `parents`, a missing folder raises DataNotFound."""
         upload = Upload(self.authority, draft.path, self.uri, parents=parents)
         try:
             yield cast(BinaryIO, upload)
@@ -83,7 +83,10 @@ class HdfsPath(Location):
         self._call("write", lambda hdfs: hdfs.mkdirs(self.path, create_parent=parents))
 
     def move_from(self, source: HdfsPath, *, overwrite: bool) -> bool:
-        """One atomic rename. False if something is in the way. One of the two names must be the caller's alone."""
+        """Rename `source` to this path atomically, and return False if the path is taken.
+
+        No other writer may use one of the two names, or a retry could mistake that writer's rename for its own.
+        """
         tries = 0
 
         def rename(hdfs: Any) -> bool:
@@ -94,7 +97,7 @@ class HdfsPath(Location):
             except FileExistsError:
                 return False
             except FileNotFoundError:
-                if tries == 1 or not _exists(hdfs, self.path):  # else it was done, and the answer was lost
+                if tries == 1 or not _exists(hdfs, self.path):  # else an earlier try worked, unanswered
                     raise
             return True
 
@@ -119,7 +122,7 @@ class HdfsPath(Location):
 
 
 class _Packets:
-    """A stream of packets, as a body to read from."""
+    """Turns hdfs-native's stream of packets into a body with read() and close()."""
 
     def __init__(self, packets: Iterator[bytes]) -> None:
         self._packets = packets

@@ -24,6 +24,7 @@ _idle_at = 0.0
 
 
 def library() -> Any:
+    """Import and return hdfs-native, or raise StorageClientMissing."""
     try:
         import hdfs_native
     except ImportError:
@@ -33,13 +34,16 @@ def library() -> Any:
 
 
 def client(authority: str) -> Any:
-    """Made on first use and shared by all threads. An empty authority means fs.defaultFS."""
+    """Return the client for a NameNode, which all threads share. An empty authority means fs.defaultFS."""
     key = (authority, os.environ.get(USER_VARIABLE), os.environ.get(CONFIG_VARIABLE))
     return _clients.get(key) or _clients.setdefault(key, _connect(authority))
 
 
 def bounded(call: Callable[[], T]) -> T:
-    """A call to a silent server never returns and cannot be interrupted, so it is left behind in a thread."""
+    """Make a call with a time limit.
+
+    A call to a silent server never returns and cannot be interrupted, so it runs in a thread that can be left behind.
+    """
     results: list[T] = []
     failures: list[BaseException] = []
 
@@ -61,12 +65,13 @@ def bounded(call: Callable[[], T]) -> T:
 
 
 def note_read() -> None:
+    """Note that a read has ended, and so that hdfs-native holds a connection for a little longer."""
     global _idle_at
     _idle_at = time.monotonic() + IDLE_SECONDS
 
 
 def _outwait_connections() -> None:
-    """They are kept for the whole process, not for a client, and a child that used one would hang."""
+    """Wait before a fork until hdfs-native's process-wide connections expire. A child that used one would hang."""
     if (left := _idle_at - time.monotonic()) > 0:
         time.sleep(left)
 
@@ -86,7 +91,10 @@ def _connect(authority: str) -> Any:
 
 
 def _abandon_clients() -> None:
-    """They are never freed: that waits for their threads, which may be stuck, and which a forked child lacks."""
+    """Forget the clients without freeing them.
+
+    Freeing a client waits for its threads, which may be stuck, and which a forked child lacks.
+    """
     for abandoned in list(_clients.values()):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(abandoned))
     _clients.clear()

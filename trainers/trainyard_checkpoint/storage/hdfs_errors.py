@@ -1,4 +1,4 @@
-"""What hdfs-native's exceptions mean to the person who wrote the job. Most are RuntimeErrors, told apart by text."""
+"""Turning hdfs-native's exceptions into JobErrors. Most are RuntimeErrors, which only their text tells apart."""
 
 from __future__ import annotations
 

@@ -17,13 +17,13 @@ KEPT_PARTS = 16  # more than hdfs-native leaves unacknowledged: 200 packets of 6
 
 
 class Upload(PartStream):
-    """Writes the file at `path`, which is its own. Messages name `uri`."""
+    """Writes the file at `path`, which no other writer may use. Error messages name `uri` in its place."""
 
     def __init__(self, authority: str, path: str, uri: str, *, parents: bool) -> None:
         super().__init__(uri)
         self._authority, self._path, self._parents = authority, path, parents
         self._kept: collections.deque[bytes] = collections.deque(maxlen=KEPT_PARTS)
-        self._end = 0  # of the last kept part
+        self._end = 0  # the file's offset at the end of the last kept part
         self._writer: _Writer | None = None
 
     def finish(self) -> None:
@@ -39,7 +39,8 @@ class Upload(PartStream):
         retried(lambda: self._catch_up(last))
 
     def _catch_up(self, last: bool) -> None:
-        writer, self._writer = self._writer, None  # one that fails is not used again
+        """Write the kept parts that the file still lacks, reopening the file if the last write failed."""
+        writer, self._writer = self._writer, None  # a writer that fails is not used again
         with explained("write", self._uri):
             writer = writer or bounded(self._open)
             offset = self._end - sum(map(len, self._kept))
@@ -68,7 +69,7 @@ class _Writer:
     def __init__(self, file: Any, position: int) -> None:
         self._file, self.position = file, position
         self.finish: Callable[[], None] = file.close
-        file.close = lambda: None  # or freeing a broken one would wait for the server, with no time limit
+        file.close = lambda: None  # freeing a broken file would otherwise wait for the server without end
 
     def write(self, data: bytes) -> None:
         bounded(lambda: self._file.write(data))

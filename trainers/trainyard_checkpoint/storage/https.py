@@ -92,7 +92,7 @@ class WebAddress(Location):
 
 
 def _skip(body: Any, count: int) -> None:
-    """A server may ignore Range and send the file from its start."""
+    """Discard the first bytes of a body, for a server that ignores Range and sends the whole file."""
     while count and (data := body.read(min(count, CHUNK))):
         count -= len(data)
 

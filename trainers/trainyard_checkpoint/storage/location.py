@@ -21,15 +21,15 @@ class Location(ABC):
 
     @abstractmethod
     def __truediv__(self, name: str) -> Location:
-        """What lies under this folder."""
+        """Return the file or folder of this name inside this folder."""
 
     @abstractmethod
     def names(self) -> list[str]:
-        """The sorted names of the files and folders directly inside. A folder that does not exist has none."""
+        """Return the sorted names of the files and folders directly inside. A missing folder has none."""
 
     @abstractmethod
     def size(self) -> int:
-        """The file's length in bytes."""
+        """Return the file's length in bytes."""
 
     @abstractmethod
     def open(self, start: int = 0, length: int | None = None) -> BinaryIO:
@@ -57,7 +57,7 @@ class Location(ABC):
             (self / name).delete()
 
     def check_writable(self) -> None:
-        """Fail now as a later write into this folder would."""
+        """Raise now the error that a later write into this folder would raise."""
         probe = self / WRITE_CHECK
         probe.write(b"")
         with contextlib.suppress(JobError):  # the right to write does not always come with the right to delete

@@ -7,7 +7,7 @@ from typing import Any
 
 
 class PartStream(io.RawIOBase):
-    """Gathers writes into parts. A subclass says how large the next part is, and takes and sends it when it is full."""
+    """Gathers writes into parts. A subclass gives the size of the next part, and sends each part that is full."""
 
     def __init__(self, uri: str) -> None:
         self._uri = uri

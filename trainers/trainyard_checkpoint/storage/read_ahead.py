@@ -13,7 +13,7 @@ CHUNKS_AHEAD = 8
 
 
 class ReadAhead:
-    """A body that is read by a thread, for at most `limit` bytes. An error is raised in its place in the stream."""
+    """Reads up to `limit` bytes of a body in a thread. The caller gets an error after the bytes that preceded it."""
 
     def __init__(self, body: Any, limit: int | None) -> None:
         self._body = body

@@ -1,4 +1,4 @@
-"""Waiting out passing faults."""
+"""Retrying calls that fail with a transient error."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from typing import TypeVar
 from trainyard_agent import JobError
 
 PAUSES = (0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0)
-PATIENCE_SECONDS = 90
+DEADLINE_SECONDS = 90
 
 T = TypeVar("T")
 
 
 def retried(call: Callable[[], T]) -> T:
-    """Call again while the error says that a retry may help, until the pauses or the patience run out."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Return the call's result, trying again after each transient error until the pauses or the time run out."""
+    deadline = time.monotonic() + DEADLINE_SECONDS
     for pause in PAUSES:
         try:
             return call()

@@ -71,7 +71,7 @@ class S3Object(Location):
         try:
             self.call("delete", "delete_object", Key=self.key)
         except JobError as error:
-            if error.reason != errors.NOT_FOUND:  # which Google Cloud Storage answers, where S3 answers that it is done
+            if error.reason != errors.NOT_FOUND:  # Google Cloud Storage, unlike S3, fails on a missing object
                 raise
 
     def connect(self) -> None:
@@ -80,7 +80,7 @@ class S3Object(Location):
             connection()
 
     def read_versioned(self) -> tuple[bytes, str] | None:
-        """A small object's content and its ETag, or None if it does not exist."""
+        """Return a small object's content and ETag, or None if the object does not exist."""
 
         def attempt() -> tuple[bytes, str]:
             with explained("read", self.uri, self.bucket):
@@ -95,7 +95,7 @@ class S3Object(Location):
             raise
 
     def replace(self, data: bytes, version: str | None) -> bool:
-        """Write only if the ETag is still `version`, or with None, if there is no object. False if S3 refused.
+        """Write if the ETag is still `version`, or, for None, if no object exists. Return False if S3 refuses.
 
         A server that has no conditional writes, such as Google Cloud Storage, writes whatever the ETag is.
         """

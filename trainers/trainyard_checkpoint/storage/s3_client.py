@@ -30,7 +30,7 @@ class Connection(NamedTuple):
 
 @functools.cache
 def connection() -> Connection:
-    """Made on first use. With no keys anywhere, requests go unsigned, which a public bucket accepts."""
+    """Return this process's client. If there are no keys, it sends unsigned requests, which public buckets accept."""
     try:
         import boto3
         import botocore.config
@@ -74,7 +74,8 @@ def preload() -> None:
 def _use_portable_checksums(client: Any) -> None:
     """Turn off the checksums that boto3 has added since 1.36, which Google Cloud Storage and other servers refuse.
 
-    They are changed on the finished client, because only that knows its endpoint, and an older Config refuses them.
+    The settings are changed on the finished client, because only the client knows its endpoint, and an older boto3's
+    Config refuses them.
     """
     for setting in ("request_checksum_calculation", "response_checksum_validation"):
         if not os.environ.get(f"AWS_{setting.upper()}"):
@@ -117,7 +118,7 @@ class _MountedKeys:
 
 
 def read_keys(folder: Path) -> tuple[str, str, str | None]:
-    """The key's id, the secret key and the session token."""
+    """Return the key's id, the secret key and the session token from a mounted Secret."""
     # The kubelet swaps all the files at once. Two equal readings cannot be half old and half new.
     previous, keys = None, _read_files(folder)
     while keys != previous:

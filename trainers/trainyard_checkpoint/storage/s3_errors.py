@@ -1,4 +1,4 @@
-"""What boto3's exceptions mean to the person who wrote the job. Their own text can quote keys, so it is never shown."""
+"""Turning boto3's exceptions into JobErrors. An exception's own text can quote keys, so it is never shown."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ WRONG_KEYS = {
 }
 EXPIRED = {"ExpiredToken", "TokenRefreshRequired"}
 FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
-PASSING = {"RequestTimeout", "SlowDown", "OperationAborted", "IncompleteBody", "BadDigest", "NoSuchUpload"}
+TRANSIENT = {"RequestTimeout", "SlowDown", "OperationAborted", "IncompleteBody", "BadDigest", "NoSuchUpload"}
 
 
 @contextlib.contextmanager
@@ -39,7 +39,7 @@ def explained(action: str, uri: str, bucket: str) -> Iterator[None]:
 
 
 def error_code(error: Exception) -> str:
-    """S3's code for a refusal, or nothing if the exception is not one."""
+    """Return S3's error code, or "" if the exception is not an answer from the server."""
     response = getattr(error, "response", None)
     if not isinstance(response, dict):
         return ""
@@ -59,7 +59,7 @@ def _refusal(error: Exception, failed: str, uri: str, bucket: str) -> JobError:
         return errors.not_found(uri)
     if code in FULL:
         return JobError(errors.FULL, f"{failed}: {_endpoint()} is out of space ({code}). Free some, or raise the quota")
-    if code in PASSING or status in (200, 408, 429) or status >= 500:
+    if code in TRANSIENT or status in (200, 408, 429) or status >= 500:
         return errors.unreachable(failed, f"{_endpoint()} answered {code}")
     if code in EXPIRED or code in WRONG_KEYS or status in (401, 403):
         return _denial(code, failed)

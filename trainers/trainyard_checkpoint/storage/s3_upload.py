@@ -23,7 +23,10 @@ PARTS_PER_DOUBLING = 2000  # S3 takes 10,000 parts, so they must grow for an obj
 
 
 class Upload(PartStream):
-    """Holds one part for each stream at most, counting the one being filled. A small object goes in one request."""
+    """Uploads an object in parts, or in one request if it is small.
+
+    Memory holds at most one part for each stream, counting the part that is being filled.
+    """
 
     def __init__(self, target: S3Object, first_part_bytes: int) -> None:
         super().__init__(target.uri)
@@ -45,7 +48,7 @@ class Upload(PartStream):
         self._call("complete_multipart_upload", MultipartUpload={"Parts": parts})
 
     def abort(self) -> None:
-        """Ask once to drop the parts, and wait for none: the error that led here matters more than what is left."""
+        """Ask S3 once to drop the parts, without waiting for those in flight: the caller's own error matters more."""
         self._aborted = True
         self.close()
         if "UploadId" in self._identity:

@@ -27,7 +27,7 @@ URL_PUNCTUATION = "/%:@!$&'()*+,;=?"
 
 
 def locate(uri: str | os.PathLike[str]) -> Location:
-    """The file or folder that a path or a URI names."""
+    """Return the file or folder that a path or a URI names."""
     text = os.fspath(uri).strip()
     if not text or re.search(r"[\x00-\x1f\ud800-\udfff]", text):
         raise _invalid(f"a location is empty or holds a control character. {FORMS}")

@@ -16,20 +16,20 @@ from trainyard_checkpoint.settings import Settings
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.errors import INVALID_PARAMETERS
 from trainyard_trainers.averaging.worker import Assignment, Network, Outcome, Weights, draw_samples
-from trainyard_trainers.driver import DRIVER
-from trainyard_trainers.fingerprint import describe_weights, fingerprint_of
-from trainyard_trainers.output import prepare_output
-from trainyard_trainers.weights import load_weights, save_weights
+from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
+from trainyard_trainers.loop.output import prepare_output
+from trainyard_trainers.loop.ray_driver import DRIVER
+from trainyard_trainers.loop.weights import load_weights, save_weights
 
 MODEL_FILE = "averaged_model.pth"
 EVALUATION_BATCH = 4096
 
 Workers = Callable[[Sequence[Assignment], Weights], list[Outcome]]
-"""Carries out every assignment from the same weights, and answers in the same order."""
+"""A function that carries out every assignment from the same weights, and returns the outcomes in that order."""
 
 
 def average(outcomes: Sequence[Outcome]) -> Weights:
-    """Each worker counts by its number of samples."""
+    """Return the mean of the workers' weights, in which each worker counts by its number of samples."""
     samples = sum(outcome.samples for outcome in outcomes)
     return {
         name: torch.stack([one.weights[name].double() * one.samples for one in outcomes]).sum(0).div(samples).float()
@@ -46,7 +46,7 @@ def assignments(parameters: Averaging, number: int) -> list[Assignment]:
 
 
 class Federation:
-    """Making one checks the parameters, the first weights and the output."""
+    """The driver's side of a run. The constructor checks the parameters, the first weights and the output."""
 
     def __init__(self, parameters: Averaging) -> None:
         if len(parameters.samples) > parameters.workers:
@@ -60,10 +60,10 @@ class Federation:
         if parameters.initial_weights:
             load_weights(self.model, locate(parameters.initial_weights))
         self.metrics: dict[str, float] = {}
-        """The last round's."""
+        """The last round's metrics."""
 
     def train(self, workers: Workers) -> None:
-        """Go from the last checkpoint to the last round, and save the average."""
+        """Train from the last checkpoint to the last round, and save the average."""
         checkpoints, rounds = self._checkpointer(), self._parameters.rounds
         done = checkpoints.restore()
         if done > rounds:
@@ -86,7 +86,7 @@ class Federation:
 
     def _checkpointer(self) -> Checkpointer:
         initial = describe_weights(self.model) if self._parameters.initial_weights else None
-        # The length is in rounds. Epochs, a length elsewhere, decide what each round learns.
+        # Here `rounds` is the run's length. `epochs` decides what each round learns, so it is in the fingerprint.
         fingerprint = fingerprint_of(self._parameters, "generated", initial) | {"epochs": self._parameters.epochs}
         del fingerprint["rounds"]
         settings = Settings.from_environment()

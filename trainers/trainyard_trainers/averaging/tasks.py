@@ -10,15 +10,15 @@ from trainyard.api.trainers.averaging import Averaging
 from trainyard_agent import JobError
 from trainyard_trainers.averaging import worker
 from trainyard_trainers.averaging.rounds import Federation
-from trainyard_trainers.driver import DRIVER, WORKER_LOST, connected
+from trainyard_trainers.loop.ray_driver import DRIVER, WORKER_LOST, connected
 
 RETRIES = 5
-"""For a task whose process or node is lost."""
+"""How often Ray runs a task again when its process or its node is lost."""
 
 
 def train_averaging(parameters: Averaging) -> None:
     federation = Federation(parameters)
-    # By name, each of Ray's workers would import this whole package.
+    # If the module were sent by name, each of Ray's workers would import this whole package.
     ray.cloudpickle.register_pickle_by_value(worker)  # type: ignore[no-untyped-call]
     with connected():
         DRIVER.say(f"averaging: {parameters.workers} worker(s), {parameters.rounds} round(s)")

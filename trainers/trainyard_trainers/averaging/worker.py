@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     weights: Weights
     samples: int
     losses: list[float]
-    """Each epoch's mean."""
+    """Each epoch's mean loss."""
     seconds: float
 
 
@@ -50,7 +50,10 @@ class Network(nn.Module):
 
 
 def draw_samples(count: int, features: int, seed: int, owner: int | str) -> tuple[torch.Tensor, torch.Tensor]:
-    """Inputs that are the owner's alone. All targets follow one rule: a slope, a bend and some noise."""
+    """Draw inputs that only this owner gets, with their targets.
+
+    All owners' targets follow one rule: a slope, a bend and some noise.
+    """
     slope, bend = functional.normalize(torch.randn(2, features, generator=_generator(seed, "rule")))
     generator = _generator(seed, "samples", owner)
     inputs = torch.randn(count, features, generator=generator)
@@ -58,7 +61,7 @@ def draw_samples(count: int, features: int, seed: int, owner: int | str) -> tupl
 
 
 def train_locally(assignment: Assignment, weights: Weights) -> Outcome:
-    """The same arguments give the same weights, so a task that is lost can be run again."""
+    """Train one worker for one round. The same arguments give the same weights, so a lost task can run again."""
     began = time.perf_counter()
     network = Network.with_weights(weights)
     inputs, targets = draw_samples(assignment.samples, network.hidden.in_features, assignment.seed, assignment.worker)
@@ -75,7 +78,7 @@ def train_locally(assignment: Assignment, weights: Weights) -> Outcome:
 
 
 def _descend(network: Network, loss: torch.Tensor, rate: float) -> None:
-    """Plain SGD. torch.optim would import the compiler, which takes longer than a whole round."""
+    """Take one step of plain SGD. torch.optim would import the compiler, which takes longer than a whole round."""
     weights = list(network.parameters())
     gradients = torch.autograd.grad(loss, weights)
     with torch.no_grad():

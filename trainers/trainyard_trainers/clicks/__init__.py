@@ -1,1 +1,1 @@
-"""Click logs, the data of dlrm and dcn: Parquet files with a label, dense columns and categorical columns."""
+"""What dlrm and dcn share: click data, the embedding tables, and the training steps."""

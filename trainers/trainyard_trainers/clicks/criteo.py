@@ -9,9 +9,9 @@ from trainyard.api.trainers.slots import DLRM_SLOT_SIZES
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.errors import INVALID_PARAMETERS
-from trainyard_trainers.clicks import command, layout
-from trainyard_trainers.clicks.criteo_cells import convert_lines
-from trainyard_trainers.clicks.criteo_lines import SLOTS, Line, read_lines
+from trainyard_trainers.clicks.writing import command, layout
+from trainyard_trainers.clicks.writing.criteo_cells import convert_lines
+from trainyard_trainers.clicks.writing.criteo_lines import SLOTS, Line, read_lines
 
 
 def convert(
@@ -23,7 +23,10 @@ def convert(
     rows_per_file: int = layout.ROWS_PER_FILE,
     overwrite: bool = False,
 ) -> layout.Written:
-    """The text is read twice, first to count it, so that memory grows neither with it nor with `eval_rows`."""
+    """Convert Criteo text to Parquet files in `output`, and return their file lists.
+
+    The text is read twice, first to count its rows, so that memory grows neither with the text nor with `eval_rows`.
+    """
     layout.check_settings(slot_sizes, eval_rows=(eval_rows or 0, 0), rows_per_file=(rows_per_file, 1))
     if len(slot_sizes) != SLOTS:
         raise JobError(INVALID_PARAMETERS, f"--slot-sizes has {len(slot_sizes)} sizes, but Criteo has {SLOTS} slots")

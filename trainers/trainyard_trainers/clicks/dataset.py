@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA, INVALID_PARAMETERS
-from trainyard_trainers.clicks.columns import Columns, choose_columns
-from trainyard_trainers.clicks.cursor import Cursor
-from trainyard_trainers.clicks.file_list import name_of
-from trainyard_trainers.clicks.limits import Limit, check_statistics, limits_of
-from trainyard_trainers.clicks.listing import list_files
-from trainyard_trainers.clicks.metadata import find_metadata
-from trainyard_trainers.clicks.prefetch import prefetched
-from trainyard_trainers.clicks.rows import Rows
-from trainyard_trainers.parquet import TAIL_BYTES, Footer, decoding
+from trainyard_trainers.clicks.reading.columns import Columns, choose_columns
+from trainyard_trainers.clicks.reading.cursor import Cursor
+from trainyard_trainers.clicks.reading.file_list import name_of
+from trainyard_trainers.clicks.reading.limits import Limit, check_statistics, limits_of
+from trainyard_trainers.clicks.reading.listing import list_files
+from trainyard_trainers.clicks.reading.metadata import find_metadata
+from trainyard_trainers.clicks.reading.prefetch import prefetched
+from trainyard_trainers.clicks.reading.rows import Rows
+from trainyard_trainers.formats.parquet import TAIL_BYTES, Footer, decoding
 
 __all__ = ["Dataset", "Rows", "open_dataset"]
 
@@ -34,10 +34,10 @@ class Dataset:
         self.slots = len(columns.categorical)
         files = [(name_of(footer.file), footer.size, footer.digest) for footer in footers]
         self.fingerprint = hashlib.sha256(json.dumps([files, columns, _sample(footers)]).encode()).hexdigest()[:32]
-        """Of the files' names, sizes and footers, a sample of their bytes, and the columns' roles. Data may move."""
+        """A hash of the files' base names, sizes and footers, a sample of their bytes, and the columns' roles."""
 
     def read(self, ranges: Iterable[range]) -> Generator[Rows, None, None]:
-        """One Rows for each range. `ranges` is advanced on another thread, ahead of the caller, until closing."""
+        """Yield one Rows for each range. Until the generator is closed, another thread reads ahead in `ranges`."""
         return prefetched(map(Cursor(self._footers, self.columns, self._limits).read, ranges))
 
 
@@ -68,7 +68,10 @@ def _read_footers(files: Sequence[Location]) -> list[Footer]:
 
 
 def _sample(footers: Sequence[Footer]) -> list[str]:
-    """Digests of pieces spread evenly over the bytes before the files' tails, which the footers' digests cover."""
+    """Return digests of pieces spread evenly over the files.
+
+    The tails are left out: the footers' digests cover them.
+    """
     starts = list(itertools.accumulate((max(0, footer.size - TAIL_BYTES) for footer in footers), initial=0))
 
     def digest(place: int) -> str:

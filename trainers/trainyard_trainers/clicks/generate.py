@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from trainyard.api.trainers.slots import DLRM_SLOT_SIZES
 from trainyard_checkpoint.storage import locate
-from trainyard_trainers.clicks import command, layout
-from trainyard_trainers.hashing import mixed
+from trainyard_trainers.clicks.writing import command, layout
+from trainyard_trainers.loop.hashing import mixed
 
 SIGNAL = 1.5
 """The standard deviation that each kind of column adds to the logit."""

@@ -1,12 +1,12 @@
-"""DCN. Importing this loads all that a run needs and starts nothing, so ranks can be forked afterwards."""
+"""The dcn trainer. Importing it loads all that a run needs and starts nothing, so ranks can fork afterwards."""
 
 from functools import partial
 
 from trainyard.api.trainers.ctr import Dcn
-from trainyard_trainers.ctr.training import train_ctr
+from trainyard_trainers.clicks.training.workload import train_ctr
 from trainyard_trainers.dcn.network import DcnNetwork
-from trainyard_trainers.preload import preload
-from trainyard_trainers.program import run
+from trainyard_trainers.loop.preload import preload
+from trainyard_trainers.loop.program import run
 
 preload()
 

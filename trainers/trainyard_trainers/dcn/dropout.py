@@ -12,7 +12,7 @@ DRAWS_IN_WORD = 4
 def masks(
     widths: Sequence[int], share: float, seed: int, samples: range, device: torch.device
 ) -> Sequence[torch.Tensor]:
-    """For each layer, the factors [samples, width] of its activations: 0 for `share` of them, and 1 on average."""
+    """Return each layer's factors, [samples, width]. A `share` of them are 0, and their mean is 1."""
     words = -(-sum(widths) // DRAWS_IN_WORD)
     bits = np.random.PCG64(seed)
     bits.advance(samples.start * words)

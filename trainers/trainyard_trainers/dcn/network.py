@@ -4,12 +4,12 @@ import torch
 from torch import nn
 
 from trainyard.api.trainers.ctr import Dcn
-from trainyard_trainers.ctr.layers import Logit, stack
+from trainyard_trainers.clicks.model.layers import Logit, stack
 from trainyard_trainers.dcn.dropout import masks
 
 
 class DcnNetwork(nn.Module):
-    """From dense columns [rows, columns] and embeddings [rows, slots, width] to a logit for each row."""
+    """Maps dense columns [rows, columns] and embeddings [rows, slots, width] to a logit for each row."""
 
     def __init__(self, parameters: Dcn, dense_columns: int) -> None:
         super().__init__()

@@ -1,12 +1,12 @@
-"""DLRM. Importing this loads all that a run needs and starts nothing, so ranks can be forked afterwards."""
+"""The dlrm trainer. Importing it loads all that a run needs and starts nothing, so ranks can fork afterwards."""
 
 from functools import partial
 
 from trainyard.api.trainers.ctr import Dlrm
-from trainyard_trainers.ctr.training import train_ctr
+from trainyard_trainers.clicks.training.workload import train_ctr
 from trainyard_trainers.dlrm.network import DlrmNetwork
-from trainyard_trainers.preload import preload
-from trainyard_trainers.program import run
+from trainyard_trainers.loop.preload import preload
+from trainyard_trainers.loop.program import run
 
 preload()
 

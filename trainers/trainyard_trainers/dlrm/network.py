@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 from trainyard.api.trainers.ctr import Dlrm
-from trainyard_trainers.ctr.layers import Logit, stack
+from trainyard_trainers.clicks.model.layers import Logit, stack
 
 
 class DlrmNetwork(nn.Module):
-    """From dense columns [rows, columns] and embeddings [rows, slots, width] to a logit for each row."""
+    """Maps dense columns [rows, columns] and embeddings [rows, slots, width] to a logit for each row."""
 
     pairs: torch.Tensor
 
@@ -33,7 +33,10 @@ class DlrmNetwork(nn.Module):
 
 
 class _Dots(torch.autograd.Function):
-    """Each row's vectors times themselves. Autograd would take two products and a sum for the gradient; one will do."""
+    """The dot products of all pairs of a row's vectors.
+
+    The gradient takes one matrix product here, where autograd would take two and a sum.
+    """
 
     @staticmethod
     def forward(context: Any, vectors: torch.Tensor) -> torch.Tensor:

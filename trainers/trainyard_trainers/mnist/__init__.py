@@ -1,9 +1,9 @@
-"""MNIST. Importing this loads all that a run needs and starts nothing, so ranks can be forked afterwards."""
+"""The mnist trainer. Importing it loads all that a run needs and starts nothing, so ranks can fork afterwards."""
 
 from trainyard.api.trainers.mnist import Mnist
+from trainyard_trainers.loop.preload import preload
+from trainyard_trainers.loop.program import run
 from trainyard_trainers.mnist.training import train_mnist
-from trainyard_trainers.preload import preload
-from trainyard_trainers.program import run
 
 preload()
 

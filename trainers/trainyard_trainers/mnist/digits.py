@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location, errors
+from trainyard_trainers.formats.text import listed
 from trainyard_trainers.mnist.idx import read_idx
-from trainyard_trainers.text import listed
 
 SPLIT_NAMES = {"train": "train", "t10k": "t10k|test"}
 DIMENSIONS = {"images": 3, "labels": 1}
@@ -22,7 +22,7 @@ class Digits(NamedTuple):
 
 
 def read_digits(folder: Location, split: str) -> Digits:
-    """The `train` or the `t10k` split."""
+    """Read and check the `train` or the `t10k` split."""
     image_file, label_file = _find(folder, split, "images"), _find(folder, split, "labels")
     images, labels = read_idx(image_file, (28, 28)), read_idx(label_file, ())
     if len(images) != len(labels):
@@ -56,7 +56,7 @@ def _find(folder: Location, split: str, kind: str) -> Location:
 
 
 def _try_usual_names(folder: Location, standard: str) -> Location:
-    """A web server, or a bucket that may be read but not listed."""
+    """Find a file by trying its usual names, on a web server or in a bucket that may be read but not listed."""
     dotted = standard.replace("-idx", ".idx")
     refusal = None
     for name in (f"{standard}.gz", standard, dotted, f"{dotted}.gz"):

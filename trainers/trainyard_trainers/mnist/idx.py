@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from trainyard_agent import JobError
 from trainyard_checkpoint.storage import Location
 from trainyard_checkpoint.storage.errors import INVALID_DATA
-from trainyard_trainers.unpacking import unpacked
+from trainyard_trainers.formats.unpacking import unpacked
 
 MAX_ROWS = 1_000_000
 CHUNK = 1 << 20
 
 
 def read_idx(file: Location, row_shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """The file's rows. No more is unpacked than its header announces, and a header may announce MAX_ROWS at most."""
+    """Return the file's rows. No more is unpacked than the header announces, which is MAX_ROWS at most."""
     try:
         with unpacked(file) as stream:
             return _parse(stream, row_shape)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 class Network(nn.Module):
-    """From normalised images, [rows, 1, 28, 28], to the log-probability of each digit."""
+    """Maps normalised images, [rows, 1, 28, 28], to the log-probability of each digit."""
 
     def __init__(self, dropout: float = 0.5) -> None:
         super().__init__()
@@ -29,5 +29,5 @@ def _pool(maps: torch.Tensor) -> torch.Tensor:
 
 
 def normalise(pixels: torch.Tensor) -> torch.Tensor:
-    """The network's input, from bytes shaped [rows, 28, 28]."""
+    """Turn bytes of the shape [rows, 28, 28] into the network's input."""
     return (pixels.unsqueeze(1) / 255 - 0.1307) / 0.3081

@@ -14,16 +14,16 @@ from trainyard_agent import JobError, busy
 from trainyard_checkpoint.state import Part
 from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA
-from trainyard_trainers.fingerprint import describe_weights, fingerprint_of
-from trainyard_trainers.group import Group
-from trainyard_trainers.loop import Workload, train
+from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
+from trainyard_trainers.loop.group import Group
+from trainyard_trainers.loop.order import Batch, Schedule, share, shuffled
+from trainyard_trainers.loop.output import prepare_output
+from trainyard_trainers.loop.precision import autocast
+from trainyard_trainers.loop.replicas import replicate
+from trainyard_trainers.loop.training import Workload, train
+from trainyard_trainers.loop.weights import load_weights, save_weights
 from trainyard_trainers.mnist.digits import Digits, read_digits
 from trainyard_trainers.mnist.network import Network, normalise
-from trainyard_trainers.order import Batch, Plan, share, shuffled
-from trainyard_trainers.output import prepare_output
-from trainyard_trainers.precision import autocast
-from trainyard_trainers.replicas import replicate
-from trainyard_trainers.weights import load_weights, save_weights
 
 GLOBAL_BATCH = 64
 EVALUATION_BATCH = 250
@@ -36,9 +36,11 @@ def train_mnist(parameters: Mnist, group: Group) -> None:
         with group.together():
             workload = _Classification(parameters, group)
         workload.connect()
-    plan = workload.plan
-    group.say(f"mnist: {plan.rows:,} digits, {group.size} rank(s) on {group.device.type}, batch {plan.batch_size}")
-    train(workload, plan, group)
+    schedule = workload.schedule
+    group.say(
+        f"mnist: {schedule.rows:,} digits, {group.size} rank(s) on {group.device.type}, batch {schedule.batch_size}"
+    )
+    train(workload, schedule, group)
 
 
 class _Classification(Workload):
@@ -48,7 +50,7 @@ class _Classification(Workload):
         self._test = read_digits(locate(parameters.eval_data or parameters.data), "t10k")
         self._output = prepare_output(parameters.output, group)
         batch_size = parameters.batch_size * group.size if parameters.batch_size else GLOBAL_BATCH
-        self.plan = Plan(len(self._training.labels), batch_size, parameters.epochs, parameters.max_steps)
+        self.schedule = Schedule(len(self._training.labels), batch_size, parameters.epochs, parameters.max_steps)
 
         torch.manual_seed(parameters.seed)
         self.model: torch.nn.Module = Network(parameters.dropout).to(group.device)
@@ -63,7 +65,7 @@ class _Classification(Workload):
         )
 
     def connect(self) -> None:
-        """The part of the set-up that needs every rank."""
+        """Check that all ranks found the same digits, and replicate the model. Every rank must call this."""
         found = self._group.gather((zlib.crc32(self._training.labels.data), zlib.crc32(self._test.labels.data)))
         for rank, labels in enumerate(found):
             if labels != found[0]:
@@ -76,16 +78,16 @@ class _Classification(Workload):
 
     def fingerprint(self) -> dict[str, Any]:
         checksum = zlib.crc32(self._training.labels.data, zlib.crc32(self._training.images.data))
-        data = f"{self.plan.rows} digits with CRC-32 {checksum:08x}"
+        data = f"{self.schedule.rows} digits with CRC-32 {checksum:08x}"
         return fingerprint_of(self._parameters, data, self._initial_weights)
 
     def step(self, batch: Batch) -> tuple[torch.Tensor, int]:
         group, parameters = self._group, self._parameters
-        order = shuffled(self.plan.rows, parameters.seed, batch.epoch)
+        order = shuffled(self.schedule.rows, parameters.seed, batch.epoch)
         images, labels = self._tensors(self._training, order[share(batch.rows, group.rank, group.size)])
-        remaining = 1 - self.plan.done_before(batch)
+        remaining = 1 - self.schedule.done_before(batch)
         rate = parameters.learning_rate * min(1, remaining / DECAY_SHARE)
-        # A checkpoint brings the settings that it was taken with, but the job's own count.
+        # A checkpoint brings the settings that it was taken with, but the job's own settings must win.
         self._optimizer.param_groups[0].update(lr=rate, momentum=parameters.momentum, nesterov=parameters.momentum > 0)
 
         self._optimizer.zero_grad()

@@ -1,11 +1,11 @@
-"""ModernBERT. Importing this loads all that a run needs and starts nothing, so ranks can be forked afterwards."""
+"""The modernbert trainer. Importing it loads all that a run needs and starts nothing, so ranks can fork later."""
 
 import os
 
 from trainyard.api.trainers.modernbert import Modernbert
+from trainyard_trainers.loop.preload import preload
+from trainyard_trainers.loop.program import run
 from trainyard_trainers.modernbert.training import train_modernbert
-from trainyard_trainers.preload import preload
-from trainyard_trainers.program import run
 
 preload()
 

@@ -16,7 +16,10 @@ SAMPLE_BYTES = 1 << 16
 
 
 def cached(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
-    """The folder for `key`, filled by whoever comes first. It exists only once it is complete."""
+    """Return the folder for `key`, which the first process to ask fills.
+
+    The folder appears only once it is complete.
+    """
     name = f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
     folder = _root() / name
     if not os.path.isdir(folder):
@@ -32,7 +35,10 @@ def cached(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
 
 @contextlib.contextmanager
 def scratch(name: str) -> Iterator[Path]:
-    """An empty folder, for one process at a time. A killed process lets go of it, and the next clears its leavings."""
+    """Give one process at a time an empty folder.
+
+    A killed process releases the lock, and the next process deletes the files that were left.
+    """
     root = _root()
     folder = root / f"{name}.partial"
     with LocalPath(root).explained("write"):
@@ -48,7 +54,10 @@ def scratch(name: str) -> Iterator[Path]:
 
 
 def identity(file: Location) -> tuple[object, ...]:
-    """What changes when the file does, found without reading it all. Its ends stand in where it has no version."""
+    """Return values that change when the file does, without reading the whole file.
+
+    The file's first and last bytes are included, since not every storage gives a version.
+    """
     size = file.size()
     with file.open(0, SAMPLE_BYTES) as stream:
         ends, version = stream.read(), version_of(stream)

@@ -23,7 +23,7 @@ class EventLog:
         self._due_at = time.monotonic() + FLUSH_SECONDS
 
     def add(self, step: int, metrics: Mapping[str, float]) -> None:
-        """All but the training loss is written at once."""
+        """Log metrics at a step. A training loss waits for the next flush, and all else is written at once."""
         training = "loss" in metrics
         if not self._begun:  # TensorBoard forgets what earlier attempts logged from this step on
             start = SessionLog(status=SessionLog.START)
@@ -35,7 +35,7 @@ class EventLog:
             self.flush()
 
     def flush(self) -> None:
-        """A log is not worth a run: what cannot be written is kept for the next time."""
+        """Write the pending events as one file. A failure is only a warning, and the events wait for the next flush."""
         if not self._pending:
             return
         content = io.BytesIO()
@@ -53,7 +53,11 @@ class EventLog:
         self._due_at = time.monotonic() + FLUSH_SECONDS
 
     def state_dict(self) -> dict[str, Any]:
-        """As a part of the checkpoint, the log is written before each save, so a resumed run leaves no gap in it."""
+        """Flush the log, and return no state.
+
+        The log is a part of the checkpoint only so that it is written before each save. A resumed run then leaves no
+        gap.
+        """
         self.flush()
         return {}
 

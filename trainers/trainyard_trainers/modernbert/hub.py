@@ -22,7 +22,7 @@ def is_hub_name(model: str) -> bool:
 
 
 def download(name: str, patterns: list[str]) -> Path:
-    """The folder in the hub client's own cache. A copy there serves when the hub cannot be reached."""
+    """Download a model, and return its folder in the hub client's cache. A cached copy serves if the hub is down."""
     try:
         # The download would retry for minutes, and then name no cause.
         get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=PROBE_SECONDS)
@@ -39,7 +39,10 @@ def download(name: str, patterns: list[str]) -> Path:
 
 
 def _explain(name: str, error: Exception) -> JobError:
-    """The client's own text is left out, since it can quote a header or a signed address."""
+    """Turn the hub client's error into a JobError.
+
+    The client's own text is left out, since it can quote a header or a signed address.
+    """
     status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
     if isinstance(error, errors.HFValidationError):
         return JobError(INVALID_PARAMETERS, f"model {name} is neither a folder nor a valid hub name")

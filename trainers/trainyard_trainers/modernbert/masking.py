@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from trainyard_trainers.modernbert.vocabulary import Tokens, Vocabulary
+from trainyard_trainers.modernbert.data.vocabulary import Tokens, Vocabulary
 
 MASKED, RANDOM = 0.8, 0.1
 """Of the chosen tokens, the shares that become the mask token and a random one. The rest stay."""
@@ -26,15 +26,18 @@ class Packed(NamedTuple):
     positions: torch.Tensor
     chosen: torch.Tensor
     lengths: torch.Tensor
-    """Stays on the CPU, which reads it."""
+    """The rows' lengths. They stay on the CPU, where they are read."""
 
 
 NOTHING = Masked(np.zeros(1, np.int32), np.zeros(0, np.intp), np.zeros(0, np.int32))
-"""Its loss and gradients are zero. A rank with no rows passes it through the network, to meet the others."""
+"""A row whose loss and gradients are zero. A rank with no rows trains on it, to take part in the all-reduce."""
 
 
 def mask(tokens: Tokens, vocabulary: Vocabulary, probability: float, *, seed: int, epoch: int, row: int) -> Masked:
-    """Depends on nothing but its arguments. At least one token is chosen, and never a special one."""
+    """Choose and mask a row's tokens, as a pure function of the arguments.
+
+    At least one token is chosen, and never a special one.
+    """
     random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(epoch, row)))
     candidates = np.flatnonzero(vocabulary.is_ordinary[tokens])
     count = max(1, int(len(candidates) * probability + random.random()))  # rounded at random, so the mean is right
@@ -46,7 +49,7 @@ def mask(tokens: Tokens, vocabulary: Vocabulary, probability: float, *, seed: in
 
 
 def pack(rows: Sequence[Masked], device: torch.device) -> tuple[Packed, torch.Tensor]:
-    """The network's arguments, and the labels of its scores."""
+    """Return the network's arguments for these rows, and the labels of the scores that it will give."""
     lengths = [len(row.tokens) for row in rows]
     starts = np.cumsum([0, *lengths[:-1]])
     tokens, positions, chosen, labels = (

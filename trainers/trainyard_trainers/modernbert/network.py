@@ -21,7 +21,7 @@ class _Layout(NamedTuple):
 
 
 class Network(torch.nn.Module):
-    """From the fields of a Packed to the scores of its chosen tokens, [chosen, vocabulary]."""
+    """Maps the fields of a Packed to the scores of its chosen tokens, [chosen, vocabulary]."""
 
     def __init__(self, pretrained: Any) -> None:
         super().__init__()
@@ -50,7 +50,10 @@ def _attend(
     scaling: float,
     **_: object,
 ) -> tuple[torch.Tensor, None]:
-    """Each row attends to itself alone. From [1, heads, tokens, width] to [1, tokens, heads, width]."""
+    """Let each row attend only to itself.
+
+    Inputs are [1, heads, tokens, width], and the result [1, tokens, heads, width].
+    """
     parts = []
     rows = zip(*(torch.split(tensor, layout.lengths, dim=2) for tensor in (query, key, value)), strict=True)
     for queries, keys, values in rows:

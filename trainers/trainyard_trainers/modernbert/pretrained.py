@@ -17,8 +17,8 @@ from trainyard_agent import JobError, warn
 from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA, NOT_FOUND
 from trainyard_checkpoint.storage.folder import LocalPath
+from trainyard_trainers.formats.text import listed
 from trainyard_trainers.modernbert import cache, hub
-from trainyard_trainers.text import listed
 
 INVALID = "InvalidModel"
 CONFIG = "config.json"
@@ -34,7 +34,10 @@ class Pretrained(NamedTuple):
     tokenizer: Any
 
     def save(self, folder: Location) -> None:
-        """Each file is replaced whole. The config comes last, so a first save that is cut short does not load."""
+        """Write the model and the tokenizer, replacing each file whole.
+
+        The config comes last, so a first save that is cut short does not load.
+        """
         with cache.scratch("save") as local:
             self.model.save_pretrained(local)
             self.tokenizer.save_pretrained(local)
@@ -44,7 +47,7 @@ class Pretrained(NamedTuple):
 
 
 def load_pretrained(model: str) -> Pretrained:
-    """In fp32 on the CPU, whatever type it was saved in."""
+    """Load a model and its tokenizer. The model is in fp32 on the CPU, whatever type it was saved in."""
     logging.disable_progress_bar()
     if hub.is_hub_name(model):
         folder, shown = hub.download(model, PATTERNS), model
@@ -56,13 +59,13 @@ def load_pretrained(model: str) -> Pretrained:
         return _load(folder, shown)
     except (JobError, MemoryError):
         raise
-    except Exception as error:  # each library has its own for a damaged file
+    except Exception as error:  # each library has its own error for a damaged file
         message = f"{shown} cannot be loaded ({type(error).__name__}: {str(error)[:300]}). Copy it again"
         raise JobError(INVALID, message) from error
 
 
 def replace_weights(model: torch.nn.Module, source: Location) -> None:
-    """With those in a folder that save_pretrained wrote. Its config and its tokenizer are not read."""
+    """Replace the model's weights with those in a folder that save_pretrained wrote. No other file there is read."""
     advice = "Set initialWeights to a folder that save_pretrained wrote for the same architecture as model"
     if not (names := fnmatch.filter(source.names(), WEIGHTS)):
         raise JobError(NOT_FOUND, f"{source} has no model.safetensors. {advice}")
@@ -104,7 +107,10 @@ def _copy(source: Location, names: list[str], folder: Path) -> None:
 
 
 def _check_config(folder: Path, shown: str) -> None:
-    """transformers builds all that the config describes before it compares that with the weights."""
+    """Refuse a config of another architecture, or one that is too large for its weights.
+
+    transformers builds all that a config describes before it compares the result with the weights.
+    """
     config = json.loads((folder / CONFIG).read_bytes())
     if (kind := config.get("model_type")) != "modernbert":
         raise JobError(INVALID, f"{shown} has model_type {kind!s:.100}. Set model to one of the type modernbert")
@@ -147,5 +153,5 @@ def _load(folder: Path, shown: str) -> Pretrained:
     if missing:
         warn("ModelHeadMissing", f"{shown} lacks {', '.join(missing)}, which start from random values")
     for weight in model.parameters():
-        weight.data = weight.data.clone()  # or it stays mapped to a file that may be rewritten
+        weight.data = weight.data.clone()  # or the weight stays mapped to a file that may be rewritten
     return Pretrained(model.train(), tokenizer)

@@ -15,21 +15,21 @@ from trainyard_agent import JobError, busy, report
 from trainyard_checkpoint.state import Part
 from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA
-from trainyard_trainers.fingerprint import describe_weights, fingerprint_of
-from trainyard_trainers.group import Group
-from trainyard_trainers.loop import Workload, train
-from trainyard_trainers.modernbert.corpus import Corpus
-from trainyard_trainers.modernbert.data import load_data
+from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
+from trainyard_trainers.loop.group import Group
+from trainyard_trainers.loop.order import Batch, Schedule, shuffled
+from trainyard_trainers.loop.output import prepare_output
+from trainyard_trainers.loop.precision import autocast, resolve
+from trainyard_trainers.loop.replicas import replicate
+from trainyard_trainers.loop.training import Workload, train
+from trainyard_trainers.modernbert.data.corpus import Corpus
+from trainyard_trainers.modernbert.data.loading import load_data
+from trainyard_trainers.modernbert.data.vocabulary import Vocabulary
 from trainyard_trainers.modernbert.events import EventLog
 from trainyard_trainers.modernbert.masking import NOTHING, Masked, mask, pack
 from trainyard_trainers.modernbert.network import Network
 from trainyard_trainers.modernbert.optimizer import adamw, learning_rate, update
 from trainyard_trainers.modernbert.pretrained import load_pretrained, replace_weights
-from trainyard_trainers.modernbert.vocabulary import Vocabulary
-from trainyard_trainers.order import Batch, Plan, shuffled
-from trainyard_trainers.output import prepare_output
-from trainyard_trainers.precision import autocast, resolve
-from trainyard_trainers.replicas import replicate
 
 MIN_EVALUATION_BATCH = 4
 MAX_EXPONENT = 80
@@ -48,8 +48,8 @@ def train_modernbert(parameters: Modernbert, group: Group) -> None:
             workload = MaskedLanguageModel(parameters, group)
         workload.connect()
     where = f"{group.size} rank(s) on {group.device.type} in {resolve(parameters.precision, group.device)}"
-    group.say(f"modernbert: {workload.plan.rows:,} rows, {where}, batch {workload.plan.batch_size}")
-    train(workload, workload.plan, group)
+    group.say(f"modernbert: {workload.schedule.rows:,} rows, {where}, batch {workload.schedule.batch_size}")
+    train(workload, workload.schedule, group)
     with busy():
         workload.test()
 
@@ -68,7 +68,7 @@ class MaskedLanguageModel(Workload):
         max_length = min(parameters.max_length, self._pretrained.model.config.max_position_embeddings)
         self.data = load_data(parameters, self._vocabulary, max_length, group)
         batch_size = parameters.batch_size * parameters.accumulation_steps * group.size
-        self.plan = Plan(len(self.data.training), batch_size, parameters.epochs, parameters.max_steps)
+        self.schedule = Schedule(len(self.data.training), batch_size, parameters.epochs, parameters.max_steps)
 
         self.model: torch.nn.Module = Network(self._pretrained.model).to(group.device)
         self._parallel: DistributedDataParallel | None = None
@@ -78,7 +78,7 @@ class MaskedLanguageModel(Workload):
         torch.manual_seed(zlib.crc32(f"{parameters.seed}/{group.rank}".encode()))  # for dropout
 
     def connect(self) -> None:
-        """The part of the set-up that needs every rank."""
+        """Check that all ranks found the same model and data, and replicate the model. Every rank must call this."""
         found = self._group.gather([self._first_weights, *(corpus and corpus.describe() for corpus in self.data)])
         for rank, theirs in enumerate(found):
             for first, other in zip(found[0], theirs, strict=True):
@@ -98,7 +98,7 @@ class MaskedLanguageModel(Workload):
 
     def step(self, batch: Batch) -> tuple[torch.Tensor, int]:
         group, parameters, corpus = self._group, self._parameters, self.data.training
-        order = shuffled(self.plan.rows, parameters.seed, batch.epoch)[batch.rows.start : batch.rows.stop]
+        order = shuffled(self.schedule.rows, parameters.seed, batch.epoch)[batch.rows.start : batch.rows.stop]
         mine = corpus.longest_first(order)[group.rank :: group.size]  # dealt out, so that ranks have similar work
         rows = [self._mask(corpus, row, parameters.seed, batch.epoch) for row in mine]
         terms = sum(len(row.labels) for row in rows)
@@ -115,7 +115,7 @@ class MaskedLanguageModel(Workload):
                 # Gradients are averaged over ranks. This makes it an average over all the step's chosen tokens.
                 torch.autograd.backward(loss * (group.size / all_terms))
             total += loss.detach()
-        self._rate = learning_rate(parameters, batch.after.step, self.plan.last_step(batch.after))
+        self._rate = learning_rate(parameters, batch.after.step, self.schedule.last_step(batch.after))
         update(self._optimizer, parameters, self._rate)
         return total, terms
 
@@ -144,7 +144,7 @@ class MaskedLanguageModel(Workload):
         return folder
 
     def _measure(self, corpus: Corpus) -> dict[str, float]:
-        """The masks are the same in every epoch, and whatever the seed."""
+        """Return the metrics of a split, under masks that depend on neither the epoch nor the seed."""
         group, size = self._group, max(MIN_EVALUATION_BATCH, self._parameters.batch_size)
         mine = range(group.rank, len(corpus), group.size)
         sums, terms = torch.zeros(2, dtype=torch.float64, device=group.device), 0

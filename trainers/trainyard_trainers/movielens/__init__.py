@@ -1,12 +1,5 @@
-"""MovieLens on Ray. Importing this loads all that the driver needs and starts nothing."""
+"""The movielens trainer. `pipeline.py` is its driver, which the agent imports when it preloads this package.
 
-from trainyard.api.trainers.movielens import Movielens
-from trainyard_checkpoint.storage import s3_client
-from trainyard_trainers.driver import drive
-from trainyard_trainers.movielens.pipeline import train_movielens
-
-s3_client.preload()
-
-
-def main() -> None:
-    drive(Movielens, train_movielens)
+This file imports nothing, because Ray Data's tasks must load `ratings` without torch, and users must load
+`recommender` without Ray.
+"""

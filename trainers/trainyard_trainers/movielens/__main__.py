@@ -1,4 +1,4 @@
-from trainyard_trainers.movielens import main
+from trainyard_trainers.movielens.pipeline import main
 
 if __name__ == "__main__":
     main()

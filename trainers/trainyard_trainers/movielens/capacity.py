@@ -12,13 +12,13 @@ from trainyard_checkpoint.storage.errors import INVALID_PARAMETERS
 
 WORKERS_VARIABLE = "TRAINYARD_RAY_WORKERS"
 WORKER_CPUS = 0.001
-"""Enough to keep a worker off a head that has none, and no reason for a small pod to be refused."""
+"""A worker reserves this much: enough to keep it off a head with no CPUs, and little enough to fit any pod."""
 POLL_SECONDS = 0.25
 
 
 class Capacity(NamedTuple):
     nodes: int
-    """Those that can take work."""
+    """The number of live nodes that have a CPU."""
     cpus: int
     gpus: int
 
@@ -29,12 +29,12 @@ class Capacity(NamedTuple):
         return cls(len(nodes), *(sum(int(node.get(name, 0)) for node in nodes) for name in ("CPU", "GPU")))
 
 
-class Team(NamedTuple):
+class WorkerGroup(NamedTuple):
     workers: int
     on_gpus: bool
 
     @classmethod
-    def chosen(cls, workers: int | None, capacity: Capacity) -> "Team":
+    def chosen(cls, workers: int | None, capacity: Capacity) -> "WorkerGroup":
         if workers is None and (text := os.environ.get(WORKERS_VARIABLE)):
             if not text.isdecimal() or not int(text):
                 raise JobError(INVALID_PARAMETERS, f"{WORKERS_VARIABLE} is {text!r}. Use a number from 1")
@@ -52,7 +52,7 @@ class Team(NamedTuple):
 
 
 def await_capacity(enough: Callable[[Capacity], bool], seconds: float) -> Capacity:
-    """What there is once that is enough, or once the time is up."""
+    """Return the cluster's capacity as soon as `enough` accepts it, or when the time is up."""
     deadline = time.monotonic() + seconds
     while not enough(capacity := Capacity.measure()) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)

@@ -6,27 +6,33 @@ import time
 from trainyard.api.trainers.movielens import Movielens
 from trainyard_agent import JobError, busy, report
 from trainyard_checkpoint.settings import Settings
-from trainyard_checkpoint.storage import Location, locate
+from trainyard_checkpoint.storage import Location, locate, s3_client
 from trainyard_checkpoint.storage.errors import INVALID_PARAMETERS
 from trainyard_checkpoint.storage.folder import is_lasting
-from trainyard_trainers.driver import DRIVER, WORKER_LOST, connected, job_error_in, starts_own_ray
-from trainyard_trainers.movielens.capacity import Capacity, Team, await_capacity
+from trainyard_trainers.loop.output import prepare_output
+from trainyard_trainers.loop.ray_driver import DRIVER, WORKER_LOST, connected, drive, job_error_in, starts_own_ray
+from trainyard_trainers.loop.weights import invalid_weights
+from trainyard_trainers.movielens.capacity import Capacity, WorkerGroup, await_capacity
+from trainyard_trainers.movielens.ratings.preparation import gather_statistics, require_rows, shuffle, tasks_for
+from trainyard_trainers.movielens.ratings.sources import Sources, find_sources
+from trainyard_trainers.movielens.ratings.statistics import distinct
+from trainyard_trainers.movielens.ratings.uploads import within_reach
+from trainyard_trainers.movielens.recommender.network import Recommender
+from trainyard_trainers.movielens.recommender.training import FINAL_FILE, Inputs
 from trainyard_trainers.movielens.workers import describe_loss, fit, is_loss
-from trainyard_trainers.output import prepare_output
-from trainyard_trainers.ratings.census import distinct
-from trainyard_trainers.ratings.preparation import require_rows, shuffle, take_census, tasks_for
-from trainyard_trainers.ratings.sources import Sources, find_sources
-from trainyard_trainers.ratings.uploads import within_reach
-from trainyard_trainers.recommender import Recommender
-from trainyard_trainers.recommender.training import FINAL_FILE, Inputs
-from trainyard_trainers.weights import invalid_weights
 
 JOIN_SECONDS = 60
-"""How long a node that is missing is waited for, before the run goes on without it or is refused."""
+"""How long the driver waits for a missing node, before the run goes on without the node or is refused."""
 REPLACEMENT_SECONDS = 900
-"""How long one is waited for when the run cannot go on without it."""
+"""How long the driver waits for a node without which the run cannot go on."""
 MAX_LOSSES, STEADY_SECONDS = 5, 600
-"""The driver gives up after this many losses with no steady time between them."""
+"""The driver gives up after MAX_LOSSES lost workers in a row, each within STEADY_SECONDS of the start of its try."""
+
+s3_client.preload()
+
+
+def main() -> None:
+    drive(Movielens, train_movielens)
 
 
 def train_movielens(parameters: Movielens) -> None:
@@ -36,18 +42,18 @@ def train_movielens(parameters: Movielens) -> None:
         earlier, output = _earlier_model(parameters), prepare_output(parameters.output, DRIVER)
     with connected():
         with busy():
-            team, capacity = _form_team(parameters, output)
+            group, capacity = _choose_workers(parameters, output)
         losses = 0
         while True:
             began = time.monotonic()
             try:
-                metrics = fit(_prepare(parameters, sources, output, earlier), team)
+                metrics = fit(_prepare(parameters, sources, output, earlier), group)
                 break
             except Exception as error:
                 if job_error_in(error) or not is_loss(error):
                     raise
                 losses = 1 if time.monotonic() - began > STEADY_SECONDS else losses + 1
-                _recover(error, losses, team, capacity)
+                _recover(error, losses, group, capacity)
         report(None, None, None, output=(output / FINAL_FILE).uri, **metrics)
         DRIVER.say(f"rmse {metrics['rmse']:.6g}, bestRmse {metrics['bestRmse']:.6g}; saved {output / FINAL_FILE}")
 
@@ -61,16 +67,20 @@ def _earlier_model(parameters: Movielens) -> Recommender | None:
     return model
 
 
-def _form_team(parameters: Movielens, output: Location) -> tuple[Team, Capacity]:
+def _choose_workers(parameters: Movielens, output: Location) -> tuple[WorkerGroup, Capacity]:
     patience = 0 if starts_own_ray() else JOIN_SECONDS
-    capacity = await_capacity(lambda found: not Team.chosen(parameters.workers, found).shortfall(found), patience)
-    team = Team.chosen(parameters.workers, capacity)
-    if shortfall := team.shortfall(capacity):
+    capacity = await_capacity(
+        lambda found: not WorkerGroup.chosen(parameters.workers, found).shortfall(found), patience
+    )
+    group = WorkerGroup.chosen(parameters.workers, capacity)
+    if shortfall := group.shortfall(capacity):
         raise JobError(INVALID_PARAMETERS, shortfall)
     if not (starts_own_ray() or is_lasting(output) or os.environ.get("TRAINYARD_JOB")):  # a job has been warned
         DRIVER.warn("OutputNotLasting", f"the model is saved to {output} on the first worker's machine")
-    DRIVER.say(f"movielens: {team.workers} worker(s) on {'GPUs' if team.on_gpus else 'CPUs'}, {capacity.nodes} node(s)")
-    return team, capacity
+    DRIVER.say(
+        f"movielens: {group.workers} worker(s) on {'GPUs' if group.on_gpus else 'CPUs'}, {capacity.nodes} node(s)"
+    )
+    return group, capacity
 
 
 def _prepare(parameters: Movielens, sources: Sources, output: Location, earlier: Recommender | None) -> Inputs:
@@ -79,20 +89,22 @@ def _prepare(parameters: Movielens, sources: Sources, output: Location, earlier:
         reach = (lambda file: file) if starts_own_ray() else within_reach
         training, validation = sources.training.pieces(reach), sources.validation and sources.validation.pieces(reach)
         tasks = tasks_for(training, validation, parameters.eval_share, parameters.seed)
-        census = take_census(tasks)
-        require_rows(census, sources)
+        statistics = gather_statistics(tasks)
+        require_rows(statistics, sources)
         if earlier is not None:
             users, movies = earlier.user_ids.numpy(), earlier.movie_ids.numpy()
-            census = census._replace(users=distinct(census.users, users), movies=distinct(census.movies, movies))
-        blocks = shuffle(tasks, census)
+            statistics = statistics._replace(
+                users=distinct(statistics.users, users), movies=distinct(statistics.movies, movies)
+            )
+        blocks = shuffle(tasks, statistics)
     DRIVER.say(
-        f"prepared {census.rows:,} training and {census.eval_rows:,} validation ratings, "
-        f"{len(census.users):,} users and {len(census.movies):,} movies, in {time.monotonic() - began:.1f} s"
+        f"prepared {statistics.rows:,} training and {statistics.eval_rows:,} validation ratings, "
+        f"{len(statistics.users):,} users and {len(statistics.movies):,} movies, in {time.monotonic() - began:.1f} s"
     )
-    return Inputs(parameters, census, blocks.read, output, earlier)
+    return Inputs(parameters, statistics, blocks.read, output, earlier)
 
 
-def _recover(error: Exception, losses: int, team: Team, before: Capacity) -> None:
+def _recover(error: Exception, losses: int, group: WorkerGroup, before: Capacity) -> None:
     """Wait until the cluster is whole again, or at least large enough."""
     cause = describe_loss(error)
     if losses >= MAX_LOSSES:
@@ -101,6 +113,6 @@ def _recover(error: Exception, losses: int, team: Team, before: Capacity) -> Non
     DRIVER.say(f"a worker was lost, and training goes on from {start}. Ray says: {cause}")
     with busy():
         await_capacity(lambda found: found.nodes >= before.nodes, JOIN_SECONDS)
-        capacity = await_capacity(lambda found: not team.shortfall(found), REPLACEMENT_SECONDS)
-    if shortfall := team.shortfall(capacity):
+        capacity = await_capacity(lambda found: not group.shortfall(found), REPLACEMENT_SECONDS)
+    if shortfall := group.shortfall(capacity):
         raise JobError(WORKER_LOST, f"a lost worker was not replaced: {shortfall}", retry=True)

@@ -18,10 +18,10 @@ from trainyard_agent import JobError
 from trainyard_checkpoint.settings import PREFIX
 from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.folder import LocalPath
-from trainyard_trainers.group import Group
-from trainyard_trainers.movielens.capacity import WORKER_CPUS, Team
-from trainyard_trainers.ray_stopping import passing_on_sigterm, until_stopped
-from trainyard_trainers.recommender.training import Inputs, train_recommender
+from trainyard_trainers.loop.group import Group
+from trainyard_trainers.movielens.capacity import WORKER_CPUS, WorkerGroup
+from trainyard_trainers.movielens.recommender.training import Inputs, train_recommender
+from trainyard_trainers.movielens.stopping import passing_on_sigterm, until_stopped
 
 OWNER_VARIABLES = ("TRAINYARD_JOB", "TRAINYARD_JOB_UID", "TRAINYARD_ATTEMPT")
 TRAIN_SETTINGS = {
@@ -29,18 +29,24 @@ TRAIN_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
-"""Plain lines in the log, an end or a loss that is noticed soon, and one process fewer."""
+"""These make Ray Train print plain lines, notice an end or a loss sooner, and start one process fewer."""
 
 
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
-        """Without a dashboard, the cleaner can only warn every second. The placement group ends with the driver."""
+        """Leave out the callback that cleans up the placement group, which ends with the driver anyway.
+
+        Without a dashboard, that callback only prints a warning every second.
+        """
         callbacks = super()._create_default_callbacks()
         return [callback for callback in callbacks if type(callback).__name__ != "PlacementGroupCleanerCallback"]
 
 
-def fit(inputs: Inputs, team: Team) -> dict[str, float]:
-    """One try, which returns the last evaluation. Ray Train does not retry: a lost node takes blocks with it."""
+def fit(inputs: Inputs, worker_group: WorkerGroup) -> dict[str, float]:
+    """Train once on Ray Train's workers, and return the last evaluation.
+
+    Ray Train must not retry, because a lost node takes blocks of ratings with it.
+    """
     os.environ.update(TRAIN_SETTINGS | dict(os.environ))
     variables = _checkpoint_variables()
 
@@ -56,11 +62,11 @@ def fit(inputs: Inputs, team: Team) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="trainyard-train-") as folder, passing_on_sigterm() as stop_key:
         trainer = _Trainer(
             work,
-            torch_config=TorchConfig(backend="cpu:gloo,cuda:nccl" if team.on_gpus else "gloo"),
+            torch_config=TorchConfig(backend="cpu:gloo,cuda:nccl" if worker_group.on_gpus else "gloo"),
             scaling_config=ScalingConfig(
-                num_workers=team.workers,
-                use_gpu=team.on_gpus,
-                resources_per_worker={"CPU": WORKER_CPUS, **({"GPU": 1} if team.on_gpus else {})},
+                num_workers=worker_group.workers,
+                use_gpu=worker_group.on_gpus,
+                resources_per_worker={"CPU": WORKER_CPUS, **({"GPU": 1} if worker_group.on_gpus else {})},
                 placement_strategy="SPREAD",
             ),
             run_config=RunConfig(
@@ -78,7 +84,7 @@ def fit(inputs: Inputs, team: Team) -> dict[str, float]:
 
 
 def is_loss(error: BaseException) -> bool:
-    """Whether this comes from a process, a node or a block that is gone, and not from a fault in the program."""
+    """Return whether the error comes from a lost process, node or block, and not from a fault in the program."""
     if isinstance(error, WorkerGroupError) and error.worker_failures:
         return any(map(is_loss, error.worker_failures.values()))
     if isinstance(error, RayTaskError):
@@ -98,7 +104,10 @@ def describe_loss(error: BaseException) -> str:
 
 
 def _checkpoint_variables() -> dict[str, str]:
-    """The driver's, since a cluster outlives an attempt, and its workers have another working directory."""
+    """Return the driver's checkpoint variables, with an absolute path for a local folder.
+
+    The workers cannot use their own: a cluster outlives an attempt, and they have another working directory.
+    """
     variables = {
         name: value for name, value in os.environ.items() if name.startswith(PREFIX) or name in OWNER_VARIABLES
     }

@@ -1,4 +1,4 @@
-"""From a document of any supported kind to a checked manifest."""
+"""Converting a document of any supported kind to a checked manifest."""
 
 import json
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Converted:
 
 
 def convert(document: Json) -> Converted:
-    """Raises ValueError, with one line, if the document is of another kind or malformed."""
+    """Convert another operator's job. Raise ValueError, with one line, if it is malformed or of another kind."""
     try:
         return _convert(Field.of(document))
     except RecursionError:
@@ -58,7 +58,7 @@ def _convert(document: Field) -> Converted:
 
 
 def _check(spec: Json) -> None:
-    """Strictly, as the API server does not take "2" for 2."""
+    """Raise ValueError if the converted spec is invalid. Types are strict: the API server does not take "2" for 2."""
     try:
         parsed = Spec.model_validate_json(json.dumps(spec), strict=True, by_alias=True, by_name=False)
     except ValidationError as invalid:

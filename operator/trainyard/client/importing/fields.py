@@ -8,13 +8,13 @@ from trainyard.api.model import Json
 
 T = TypeVar("T")
 MAX_ENTRIES = 1000
-"""Of a list of mappings, such as volumes, whose entries are compared with each other."""
+"""The most entries that a list of mappings, such as volumes, may have. They are compared with each other."""
 NO_COUNTERPART = "a TrainingJob has no such field"
 _WORDS = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
 
 
 def filled(values: Json) -> Json:
-    """Without the keys that say nothing."""
+    """Return the mapping without the keys whose values are null or empty."""
     return {key: value for key, value in values.items() if value not in (None, {}, [])}
 
 
@@ -29,7 +29,7 @@ class Field:
 
     @classmethod
     def of(cls, document: object, path: str = "") -> Self:
-        """A copy as the API server would see it: dates are text, and a null is no field."""
+        """Return a copy of a document as the API server would see it: dates are text, and a null is no field."""
         try:
             text = json.dumps(document, default=str, allow_nan=False, ensure_ascii=False)
             text = text.encode("utf-16", "surrogatepass").decode("utf-16")  # joins the pairs that JSON's escapes leave
@@ -60,12 +60,13 @@ class Field:
         return self
 
     def peek(self, kind: type[T]) -> T | None:
+        """Return the value, checked for its type, without counting the field as carried over."""
         if self.value is None or type(self.value) is kind:
             return self.value
         raise ValueError(f"{self.path or 'the document'} must be {_WORDS[kind]}")
 
     def take(self) -> Any:
-        """The value, without the parts that have been dropped."""
+        """Count the field as carried over, and return its value without the parts that have been dropped."""
         self._taken = True
         if isinstance(self.value, dict):
             return {key: field.take() for key, field in self.entries().items() if not field._dropped}
@@ -91,21 +92,22 @@ class Field:
         return [item.required().text() or "" for item in self.items()]
 
     def drop(self, reason: str) -> None:
+        """Leave the field out, and keep the reason to tell the user."""
         self._dropped = True
         if self:
             self._remarks = [reason]
 
     def remark(self, text: str) -> None:
-        """Says how the field's meaning changes, without deciding what becomes of it."""
+        """Note how the field's meaning changes, without deciding whether the field is carried over."""
         self._remarks.append(text)
 
     def parsed_as(self, value: object) -> "Field":
-        """The document that this field's text holds. Its fields are accounted for like any others."""
+        """Replace this field's text with the document that the text holds, whose fields are then tracked as well."""
         self.value = Field.of(value, self.path).value
         return self
 
     def follow(self, other: "Field", reason: str) -> None:
-        """Carried over where it says the same as `other`, which is converted in its place, and dropped elsewhere."""
+        """Count this field as carried over where it equals `other`, which is converted in its place. Drop the rest."""
         if self.value == other.value or not (self or other):
             self._taken = True
         elif isinstance(self.value, dict) and isinstance(other.value, dict):
@@ -118,6 +120,7 @@ class Field:
             self._dropped, self._remarks = True, [reason]
 
     def left_behind(self) -> Iterator[str]:
+        """Yield a line for each field at or under this one that was not carried over as it was."""
         yield from (f"{self.path}: {remark}" for remark in self._remarks)
         if self._dropped:
             return

@@ -1,4 +1,4 @@
-"""Names, labels and annotations."""
+"""Converting names, labels and annotations."""
 
 import re
 
@@ -21,13 +21,13 @@ def of_job(metadata: Field) -> Json:
         {
             "name": _name(metadata),
             "namespace": metadata["namespace"].text(),
-            **_marks(metadata, {}, carried=QUEUE_LABEL),
+            **_labels_and_annotations(metadata, {}, carried=QUEUE_LABEL),
         }
     )
 
 
 def of_pod(metadata: Field) -> Json:
-    return _marks(metadata, NO_INJECTION | LEAVE_ALONE)
+    return _labels_and_annotations(metadata, NO_INJECTION | LEAVE_ALONE)
 
 
 def _name(metadata: Field) -> str:
@@ -40,9 +40,9 @@ def _name(metadata: Field) -> str:
     return name
 
 
-def _marks(metadata: Field, defaults: dict[str, str], carried: str = "") -> Json:
+def _labels_and_annotations(metadata: Field, defaults: dict[str, str], carried: str = "") -> Json:
     kept: Json = {"labels": {}, "annotations": {}}
-    for kind, marks in kept.items():
+    for kind, entries in kept.items():
         for key, field in metadata[kind].entries().items():
             if (kind, key) == ("labels", carried):
                 continue
@@ -51,5 +51,5 @@ def _marks(metadata: Field, defaults: dict[str, str], carried: str = "") -> Json
             elif _OPERATORS.match(key):
                 field.drop("it is meant for the old job's operator or tools")
             elif field.text() != defaults.get(key):
-                marks[key] = field.value
+                entries[key] = field.value
     return filled(kept)

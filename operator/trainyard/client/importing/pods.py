@@ -1,4 +1,4 @@
-"""A pod template, read and then spread over a spec's typed fields and its podTemplate."""
+"""Reading a pod template, and spreading it over a spec's typed fields and its podTemplate."""
 
 from dataclasses import dataclass
 
@@ -24,26 +24,28 @@ _SHAPES = {"env": "name", "volumes": "name", "volumeMounts": "mountPath", "initC
 
 
 @dataclass(frozen=True, slots=True)
-class Pod:
+class PodTemplate:
+    """A pod template, with the training container kept apart from the rest."""
+
     metadata: Json
     spec: Json
-    """Its `containers` are only the sidecars."""
+    """The pod's spec, whose `containers` are only the sidecars."""
     container: Json
-    """The one that trains, without its name."""
+    """The container that trains, without its name."""
 
-    def template(self) -> Json:
+    def to_json(self) -> Json:
         main = [{"name": names.CONTAINER, **self.container}] if self.container else []
         spec = filled(self.spec | {"containers": main + self.spec.get("containers", [])})
         return filled({"metadata": self.metadata, "spec": spec})
 
 
 def main_container(template: Field, name: str | None = None) -> Field:
-    """The container of that name, else the first."""
+    """Return the container of that name, else the first."""
     containers = template["spec"]["containers"].required().items()
     return next((container for container in containers if container["name"].peek(str) == name), containers[0])
 
 
-def read(template: Field, main: Field) -> Pod:
+def read(template: Field, main: Field) -> PodTemplate:
     spec = template["spec"]
     drop_operators_own(spec)
     for key, identity in _SHAPES.items():
@@ -61,7 +63,7 @@ def read(template: Field, main: Field) -> Pod:
     container = {key: value for key, value in main.required().take().items() if key != "name"}
     container["resources"] = resources_of(main["resources"])
     rest = spec.take() | {"containers": [sidecar.take() for sidecar in sidecars]}
-    return Pod(metadata.of_pod(template["metadata"]), filled(rest), filled(container))
+    return PodTemplate(metadata.of_pod(template["metadata"]), filled(rest), filled(container))
 
 
 def drop_operators_own(spec: Field) -> None:
@@ -76,7 +78,7 @@ def drop_rendezvous(env: Field) -> None:
 
 
 def resources_of(resources: Field) -> Json:
-    """Kubernetes takes 0.5 for a pod's quantity, but in a custom resource only "0.5"."""
+    """Return the requests and limits, with fractions as text. A pod may have 0.5, but a custom resource may not."""
     resources["claims"].drop("put it in podTemplate, beside the pod's resourceClaims")
     found: Json = {"requests": {}, "limits": {}}
     for key, field in resources.entries().items():
@@ -92,8 +94,11 @@ def resources_of(resources: Field) -> Json:
     return filled(found)
 
 
-def spec_fields(pod: Pod, keep_volumes: bool = False) -> Json:
-    """Typed fields where there are any. `keep_volumes` is for a second template that refers to them by name."""
+def spec_fields(pod: PodTemplate, keep_volumes: bool = False) -> Json:
+    """Return the spec's fields for a pod template: typed ones where there are any, and podTemplate for the rest.
+
+    `keep_volumes` leaves the volumes in podTemplate, where a second template can refer to them by name.
+    """
     spec, container = dict(pod.spec), dict(pod.container)
     typed = {key: container.pop(key, None) for key in ("image", "command", "args", "env", "envFrom")}
     typed |= {key: spec.pop(key, None) for key in ("nodeSelector", "tolerations")}
@@ -102,7 +107,7 @@ def spec_fields(pod: Pod, keep_volumes: bool = False) -> Json:
     if not keep_volumes:
         fields, spec["volumes"], container["volumeMounts"] = typed_volumes(spec, container.get("volumeMounts", []))
         typed |= fields
-    return filled(typed | {"podTemplate": Pod(pod.metadata, filled(spec), filled(container)).template()})
+    return filled(typed | {"podTemplate": PodTemplate(pod.metadata, filled(spec), filled(container)).to_json()})
 
 
 def _sized(resources: Json) -> Json:
@@ -119,6 +124,6 @@ def _sized(resources: Json) -> Json:
 
 
 def limited(spec: Json, failures: int | None, **timeouts: int | None) -> Json:
-    """With a limit on failures and deadlines. A deadline of 0 is none."""
+    """Return the spec with a limit on failures and with deadlines. A deadline of 0 stands for none."""
     deadlines = {name: seconds for name, seconds in timeouts.items() if seconds}
     return spec | {"restart": filled({"maxFailures": failures}), "timeouts": spec.get("timeouts", {}) | deadlines}

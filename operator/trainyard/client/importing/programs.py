@@ -1,4 +1,4 @@
-"""A command as `script` or `module`, where that keeps its meaning."""
+"""Turning a command into `script` or `module`, where that keeps its meaning."""
 
 import re
 import shlex
@@ -14,12 +14,12 @@ _QUOTED = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 
 
 def escaped(text: str) -> str:
-    """Text in which nothing is taken for $(NAME) or $$."""
+    """Escape $(NAME) and $$ in a text, so that neither is expanded."""
     return re.sub(r"\$(?=[$(])", "$$", text)
 
 
 def processes_of(field: Field) -> int | None:
-    """Kubeflow's processes per node. None means one for each GPU, as it does in a spec."""
+    """Return Kubeflow's processes per node. None means one for each GPU, as it does in a spec."""
     if re.fullmatch(r"[0-9]{1,9}", str(field.value)):
         return int(field.take())
     if field.value in _PER_GPU:
@@ -30,7 +30,7 @@ def processes_of(field: Field) -> int | None:
 
 
 def for_pytorch(spec: Json, container: Field) -> Json:
-    """`spec` with its command, which was the container's, in the shortest form that starts the same processes."""
+    """Return the spec with the container's command in the shortest form that starts the same processes."""
     words = [*container["command"].words(), *container["args"].words()]
     options_in_env = any(variable["name"].startswith("PET_") for variable in spec.get("env", []))
     program = None
@@ -52,7 +52,7 @@ def ranks_per_node(spec: Json) -> int:
 
 
 def for_ray(entrypoint: str) -> Json:
-    """Ray gives its entrypoint to a shell. One is kept only if there is more for it to do than split words."""
+    """Return the spec's fields for a Ray entrypoint. Ray runs it in a shell, which stays only if it needs one."""
     line = entrypoint.strip()
     bare = _QUOTED.sub("_", line)
     if not re.fullmatch(r"[\w./][\w./-]*( [\w ./:=,@%+-]*)?", bare):
@@ -83,7 +83,10 @@ def _after_torchrun(words: list[str]) -> list[str] | None:
 
 
 def _torchrun(words: list[str], nodes: int, container: Field) -> Json | None:
-    """None if an option has no counterpart, or if an argument would get each rank's RANK in place of the pod's."""
+    """Return the spec's fields that stand for torchrun's arguments.
+
+    Return None if an option has no counterpart, or if an argument would get each rank's RANK in place of the pod's.
+    """
     kind, fields, replaced = "script", {}, []
     rest = iter(words)
     for word in rest:

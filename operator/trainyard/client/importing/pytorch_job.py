@@ -1,4 +1,4 @@
-"""Kubeflow's PyTorchJob."""
+"""Converting Kubeflow's PyTorchJob."""
 
 from trainyard.api.model import Json
 from trainyard.client.importing import metadata, pods, programs
@@ -48,7 +48,7 @@ def _replicas(role: Field) -> int:
 
 
 def _counting_pods(env: list[Json]) -> list[Json]:
-    """Without a number in nprocPerNode, Kubeflow's WORLD_SIZE counts pods, where ours would count GPUs."""
+    """Set WORLD_SIZE to the number of pods, as Kubeflow does without a number in nprocPerNode. Ours counts GPUs."""
     if any(variable["name"] == "WORLD_SIZE" for variable in env):
         return env
     return [{"name": "WORLD_SIZE", "value": "$(NNODES)"}, *env]

@@ -1,9 +1,9 @@
-"""The head and the worker groups of a RayJob's cluster."""
+"""Converting the head and the worker groups of a RayJob's cluster."""
 
 from trainyard.api.model import Json
 from trainyard.client.importing import pods
 from trainyard.client.importing.fields import Field, filled
-from trainyard.client.importing.pods import Pod
+from trainyard.client.importing.pods import PodTemplate
 
 FIXED_SIZE = "the cluster has a fixed size: suspend the job to change nodes"
 _STARTED_BY_AGENT = "Trainyard starts and watches Ray"
@@ -32,12 +32,12 @@ def spec_of(cluster: Field) -> Json:
     worker, *_ = [_pod(group) for group in alike]
     own = _differences(head, worker)
     spec = pods.spec_fields(worker, keep_volumes=bool(_USING_VOLUMES & (own.spec | own.container).keys()))
-    settings = filled({"resources": head.container.get("resources"), "podTemplate": own.template()})
+    settings = filled({"resources": head.container.get("resources"), "podTemplate": own.to_json()})
     return spec | {"nodes": sum(sizes[group] for group in alike), "ray": filled({"head": settings})}
 
 
 def _size(group: Field) -> int:
-    """What KubeRay would start with, or one worker if it would scale up from none."""
+    """Return the workers that KubeRay would start with, or one if it would scale up from none."""
     wanted, least, most = (group[key].count() for key in ("replicas", "minReplicas", "maxReplicas"))
     replicas = max(wanted or 0, least or 0) or most or 0
     if most is not None:
@@ -56,7 +56,7 @@ def _has_gpus(group: Field) -> bool:
     return any(name.endswith("/gpu") for kind in ("requests", "limits") for name in resources[kind].entries())
 
 
-def _pod(group: Field) -> Pod:
+def _pod(group: Field) -> PodTemplate:
     group["groupName"].drop("there is one group of workers")
     group["rayStartParams"].drop("Ray's CPUs, GPUs and memory follow the pod's resources; see also ray.dashboard")
     for key in ("serviceType", "headService", "enableIngress"):
@@ -69,8 +69,8 @@ def _pod(group: Field) -> Pod:
     return pods.read(group["template"], main)
 
 
-def _differences(head: Pod, worker: Pod) -> Pod:
-    """What the head needs over the workers' template, from which it inherits all but the resources."""
+def _differences(head: PodTemplate, worker: PodTemplate) -> PodTemplate:
+    """Return where the head's template differs from the workers', from which it inherits all but the resources."""
 
     def changed(mine: Json, theirs: Json) -> Json:
         return {key: value for key, value in mine.items() if value != theirs.get(key)}
@@ -80,4 +80,4 @@ def _differences(head: Pod, worker: Pod) -> Pod:
     for key in _PLACEMENT:  # or the head would take a place on a node with GPUs
         if key in worker.spec and head.spec.get(key) != worker.spec[key]:
             spec[key] = {"$patch": "replace", **head.spec.get(key, {})}
-    return Pod(changed(head.metadata, worker.metadata), spec, container)
+    return PodTemplate(changed(head.metadata, worker.metadata), spec, container)

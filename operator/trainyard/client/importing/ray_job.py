@@ -1,4 +1,4 @@
-"""KubeRay's RayJob."""
+"""Converting KubeRay's RayJob."""
 
 import re
 
@@ -46,7 +46,7 @@ def _existing(job: Field) -> Json:
 
 
 def _ttl(job: Field) -> int | None:
-    """KubeRay's deletes the cluster and keeps the job, so its default of 0 must not become ours."""
+    """Return the job's TTL. KubeRay's TTL deletes only the cluster, so its default of 0 must not become ours."""
     shutdown, ttl = job["shutdownAfterJobFinishes"], job["ttlSecondsAfterFinished"]
     if not shutdown.flag():
         shutdown.drop("a job's own cluster always ends with it")

@@ -1,17 +1,17 @@
-"""A RayJob's runtimeEnvYAML."""
+"""Converting a RayJob's runtimeEnvYAML."""
 
 import re
 
 import yaml
 
 from trainyard.api.model import Json
-from trainyard.client import yaml_text
 from trainyard.client.importing.fields import Field
 from trainyard.client.importing.programs import escaped
+from trainyard.client.manifests import yaml_text
 
 
 def applied(spec: Json, text: Field) -> Json:
-    """`spec` with the packages and the variables, which win over the container's as they do in Ray."""
+    """Return the spec with the environment's packages and variables, which win over the container's as in Ray."""
     environment = text.parsed_as(_parsed(text))
     environment["working_dir"].drop("give the code in code.files, code.configMap or code.uri (an archive on S3)")
     environment["py_modules"].drop("put them in code, or install them with pip")
@@ -23,7 +23,7 @@ def applied(spec: Json, text: Field) -> Json:
 
 
 def _parsed(field: Field) -> object:
-    """As Ray reads it, where 1e-3 is text."""
+    """Parse the YAML as Ray does, for which 1e-3 is text."""
     text = field.peek(str) or ""
     try:
         yaml_text.compose(text)

@@ -1,4 +1,4 @@
-"""Kubeflow's TrainJob. The runtime that it refers to is another object, and is not read."""
+"""Converting Kubeflow's TrainJob. The runtime that it refers to is another object, and is not read."""
 
 from collections.abc import Iterator
 
@@ -36,7 +36,7 @@ def spec_of(job: Field) -> Json:
 
 
 def _patches(job: Field) -> Iterator[Json]:
-    """In the three forms that Trainer's releases have had."""
+    """Yield the job's patches to the training pods, from each of the three forms that Trainer's releases have had."""
     for override in job["podSpecOverrides"].items():
         if _is_for_nodes(override):
             yield {"spec": {key: value for key, value in _pod_spec(override).items() if key != "targetJobs"}}

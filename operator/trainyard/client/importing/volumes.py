@@ -1,4 +1,4 @@
-"""Which of a pod's volumes the spec's own fields can express."""
+"""Converting those of a pod's volumes that the spec's own fields can express."""
 
 from trainyard.api.model import Json
 
@@ -6,7 +6,7 @@ _MOUNT_OPTIONS = {"name", "mountPath", "subPath", "readOnly"}
 
 
 def typed_volumes(pod: Json, mounts: list[Json]) -> tuple[Json, list[Json], list[Json]]:
-    """The fields `volumes` and `sharedMemory`, and the volumes and mounts that are left for podTemplate."""
+    """Return the fields `volumes` and `sharedMemory`, and the volumes and mounts that are left for podTemplate."""
     others = [*pod.get("containers", []), *pod.get("initContainers", [])]
     shared = [mount["name"] for container in others for mount in container.get("volumeMounts", [])]
     fields: Json = {"volumes": []}

@@ -1,0 +1,1 @@
+"""What trainyard submit does with its flags. It is apart from the verb, so that --help need not import it."""

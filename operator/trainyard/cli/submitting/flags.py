@@ -1,0 +1,145 @@
+"""The flags of trainyard submit, and how they change a spec."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from trainyard.api.model import Json
+from trainyard.api.pod_fields import amount
+from trainyard.client import TrainyardError
+from trainyard.runtimes.environment import literal
+
+SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Flags:
+    words: Sequence[str] = ()
+    passed_on: int = 0
+    """How many of the words came after --."""
+    files: Sequence[str] = ()
+    module: str | None = None
+    command: bool = False
+    name: str | None = None
+    nodes: int | None = None
+    gpus: int | None = None
+    processes_per_node: int | None = None
+    cpu: str | None = None
+    memory: str | None = None
+    image: str | None = None
+    image_user: bool = False
+    image_entrypoint: bool = False
+    runtime: str | None = None
+    env: Sequence[str] = ()
+    secret: Sequence[str] = ()
+    volume: Sequence[str] = ()
+    pip: Sequence[str] = ()
+    requirement: Sequence[str] = ()
+    checkpoint: str | None = None
+    preload: Sequence[str] = ()
+    max_failures: int | None = None
+    log_pattern: str | None = None
+    queue: str | None = None
+    s3_secret: str | None = None
+    sync_secrets: Sequence[str] = ()
+    folder: Path | None = None
+    no_code: bool = False
+    code_store: str | None = None
+    local: bool = False
+    detach: bool = False
+    dry_run: bool = False
+    output: str | None = None
+    namespace: str | None = None
+    context: str | None = None
+    kubeconfig: str | None = None
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> "Flags":
+        flags = cls(**{field.name: given[field.name] for field in fields(cls) if given[field.name] is not None})
+        for one, other in (("local", "detach"), ("folder", "no_code"), ("module", "command")):
+            if getattr(flags, one) and getattr(flags, other):
+                raise TrainyardError(f"--{one} and --{other.replace('_', '-')} do not go together")
+        for word in (*flags.words, *flags.env):
+            if re.search("[\ud800-\udfff]", word):
+                raise TrainyardError(f"{os.fsencode(word)!r} is not UTF-8, and a manifest holds nothing else")
+        return flags
+
+
+def split(values: Sequence[str]) -> list[str]:
+    """Return the distinct words of a flag that may be repeated, or may hold several words between commas."""
+    return list(dict.fromkeys(word.strip() for value in values for word in value.split(",") if word.strip()))
+
+
+def apply(flags: Flags, spec: Json) -> None:
+    """Write the flags into the spec. A flag overrides a field, or adds to a list."""
+    settings = {
+        ("nodes",): flags.nodes,
+        ("gpusPerNode",): flags.gpus,
+        ("processesPerNode",): flags.processes_per_node,
+        ("image",): flags.image,
+        ("useImageUser",): flags.image_user or None,
+        ("useImageEntrypoint",): flags.image_entrypoint or None,
+        ("runtime",): flags.runtime and {"pytorch": "PyTorch", "ray": "Ray"}.get(flags.runtime.lower(), flags.runtime),
+        ("resources", "requests", "cpu"): _quantity("--cpu", flags.cpu),
+        ("resources", "requests", "memory"): _quantity("--memory", flags.memory),
+        ("resources", "limits", "memory"): flags.memory,
+        ("checkpoint", "uri"): flags.checkpoint,
+        ("restart", "preload"): split(flags.preload) or None,
+        ("restart", "maxFailures"): flags.max_failures,
+        ("progress", "logPattern"): flags.log_pattern,
+        ("s3", "secretName"): flags.s3_secret,
+        ("scheduling", "queue"): flags.queue,
+    }
+    for path, value in settings.items():
+        if value is not None:
+            _put(spec, path, value)
+    _extend(spec, "env", [_variable(text) for text in flags.env], "name")
+    _extend(spec, "volumes", [_volume(text) for text in flags.volume], "mountPath")
+    for field, more in (("envFrom", [{"secretRef": {"name": n}} for n in split(flags.secret)]), ("pip", flags.pip)):
+        if more:
+            spec[field] = [*spec.get(field, []), *more]
+
+
+def warnings(flags: Flags) -> Iterator[str]:
+    for name in (text.partition("=")[0] for text in flags.env):
+        if SECRET_NAME.search(name) and not flags.local:
+            yield f"Warning: whoever can read the job can read {name}. Prefer --secret or --sync-secrets"
+
+
+def _put(spec: Json, path: tuple[str, ...], value: object) -> None:
+    for key in path[:-1]:
+        spec[key] = spec.get(key) or {}
+        if not isinstance(spec := spec[key], dict):
+            raise TrainyardError(f"spec.{'.'.join(path[:-1])} must be a mapping")
+    spec[path[-1]] = value
+
+
+def _extend(spec: Json, field: str, items: list[Json], key: str) -> None:
+    if items:
+        spec[field] = list({item[key]: item for item in (*spec.get(field, []), *items)}.values())
+
+
+def _quantity(flag: str, text: str | None) -> str | None:
+    try:
+        if text is not None and amount(text) < 2**20 and flag == "--memory":
+            raise ValueError(f"{text} is less than 1Mi: give a unit, as in 512Mi or 32Gi")
+    except ValueError as error:
+        raise TrainyardError(f"{flag}: {error}") from None
+    return text
+
+
+def _variable(text: str) -> Json:
+    name, equals, value = text.partition("=")
+    if not name or not (equals or name in os.environ):
+        raise TrainyardError(f"--env {name}: give NAME=VALUE, or the name of a variable that is set here")
+    return {"name": name, "value": literal(value if equals else os.environ[name])}
+
+
+def _volume(text: str) -> Json:
+    if not (parts := re.fullmatch(r"(configmap/)?([a-z0-9][a-z0-9.-]*):(/.*?)(:ro|:rw)?", text)):
+        raise TrainyardError(f"--volume {text}: give CLAIM:/PATH or configmap/NAME:/PATH, with :ro for read-only")
+    volume = {"configMap" if parts[1] else "claimName": parts[2], "mountPath": parts[3]}
+    return volume | ({"readOnly": True} if parts[4] == ":ro" else {})

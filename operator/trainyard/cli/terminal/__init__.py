@@ -1,0 +1,1 @@
+"""Rendering results, remarks and views for a terminal or a pipe."""

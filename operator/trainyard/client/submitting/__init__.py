@@ -1,0 +1,1 @@
+"""Creating a job together with its code and its Secrets."""

@@ -1,0 +1,1 @@
+"""Explanations, timelines and tables as plain data, which the command or a page can render."""

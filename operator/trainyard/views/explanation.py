@@ -1,0 +1,67 @@
+"""Why a job waits or failed, and what to try, from its status, its Events and its log."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainyard.api.model import Json, timestamp
+from trainyard.api.reasons import Reason
+from trainyard.client import Client, Event, Job, TrainyardError
+from trainyard.client.records import ranks_per_node
+from trainyard.views import summaries
+from trainyard.views.advice import advice
+from trainyard.views.timeline import timeline
+from trainyard.views.tracebacks import whole_traceback
+
+LOG_LINES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    job: Job
+    headline: str
+    facts: tuple[str, ...]
+    """The status's message, the progress and the last checkpoint, where there are any."""
+    timeline: tuple[Event, ...]
+    traceback: str
+    """The last failure's message, completed from the log where the log has more."""
+    advice: tuple[str, ...]
+
+    def to_json(self) -> Json:
+        entries = [{"time": timestamp(e.time), "reason": str(e.reason), "message": e.message} for e in self.timeline]
+        status = {key: value for key, value in self.job.status.to_json().items() if key != "conditions"}
+        details = {"timeline": entries, "traceback": self.traceback, "try": list(self.advice)}
+        return {"name": self.job.name, **status, **details}
+
+
+def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Explanation:
+    status = job.status
+    state = summaries.outcome(job.name, status) if status.finished else f"{job.name} is {status.phase}"
+    facts = (
+        status.message,
+        summaries.progress_line(status.progress) if status.progress else "",
+        f"Last checkpoint: {status.checkpoint.uri}" if status.checkpoint else "",
+    )
+    return Explanation(
+        job,
+        headline=f"{state}: {status.reason}",
+        facts=tuple(filter(None, facts)),
+        timeline=timeline(job, events),
+        traceback=traceback,
+        advice=tuple(advice(job, events, now)),
+    )
+
+
+def gather(client: Client, name: str) -> Explanation:
+    """Read a job and explain it. Its Events and its log are optional, since they may have expired or be forbidden."""
+    job, events = client.get(name), []
+    failure = job.status.last_failure
+    traceback = failure.message if failure else ""
+    with contextlib.suppress(TrainyardError):
+        events = client.events(name)
+    if failure and (failure.reason == Reason.EXCEPTION or (failure.exit_code == 1 and "  File " in failure.message)):
+        with contextlib.suppress(TrainyardError):
+            rank = failure.rank if ranks_per_node(job) else None
+            traceback = whole_traceback(failure, client.logs(name, rank=rank, tail=LOG_LINES))
+    return explain(job, events, traceback, time.time())

@@ -1,0 +1,53 @@
+"""Parts of a status, each as one line of text."""
+
+from trainyard.api.failure import Failure
+from trainyard.api.model import epoch
+from trainyard.api.status import Progress, Status
+from trainyard.controller.progress import duration
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def steps(progress: Progress) -> str:
+    if progress.step is None:
+        return "" if progress.percent is None else f"{progress.percent}%"
+    total = f"/{progress.total_steps}" if progress.total_steps else ""
+    return f"step {progress.step}{total}" + ("" if progress.percent is None else f" ({progress.percent}%)")
+
+
+def eta(progress: Progress) -> str:
+    return f"ETA {duration(progress.eta_seconds)}" if progress.eta_seconds else ""
+
+
+def measures(progress: Progress) -> list[str]:
+    """Return each metric with its value, the loss first, and then the throughput."""
+    metrics = sorted((progress.metrics or {}).items(), key=lambda item: item[0] != "loss")
+    speed = [f"{progress.samples_per_second:,.1f} samples/s"] if progress.samples_per_second else []
+    return [f"{name} {value}" for name, value in metrics] + speed
+
+
+def progress_line(progress: Progress) -> str:
+    return "  ".join(filter(None, [steps(progress), eta(progress), *measures(progress)]))
+
+
+def attempts(status: Status) -> str:
+    return (
+        f"attempt {status.attempt}, {counted(status.failures, 'failure')}, {counted(status.disruptions, 'disruption')}"
+    )
+
+
+def outcome(name: str, status: Status) -> str:
+    """Return how a finished job ended, such as "mnist succeeded after 2m, with 1 restart"."""
+    start, end = status.start_time, status.completion_time
+    after = f" after {duration(epoch(end) - epoch(start))}" if start and end else ""
+    restarts = f", with {counted(status.restarts, 'restart')}" if status.restarts else ""
+    return f"{name} {status.phase.lower()}{after}{restarts}"
+
+
+def culprit(failure: Failure) -> str:
+    """Return the failure's reason, and whatever is known of where it began."""
+    facts = {"rank": failure.rank, "pod": failure.pod, "node": failure.node, "exit code": failure.exit_code}
+    known = [f"{name} {value}" for name, value in facts.items() if value is not None]
+    return ", ".join([failure.reason, *known, *filter(None, [failure.signal])])

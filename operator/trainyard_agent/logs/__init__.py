@@ -1,0 +1,1 @@
+"""Carries the processes' output, without its secrets, to the sinks: the pod's log and the pattern reader."""

@@ -1,0 +1,237 @@
+"""PID 1 of a training pod: starts and stops its ranks as the operator orders, and reports their state."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import time
+from typing import Any
+
+from trainyard_agent import processes
+from trainyard_agent.logs import relay
+from trainyard_agent.logs.pattern_sink import PatternSink
+from trainyard_agent.logs.redaction import Redactor
+from trainyard_agent.progress import kubeflow
+from trainyard_agent.supervisor.attempt import Attempt
+from trainyard_agent.supervisor.channel import Channel
+from trainyard_agent.supervisor.external_attempt import ExternalAttempt
+from trainyard_agent.supervisor.launch import Launch
+from trainyard_agent.supervisor.orders import Order
+from trainyard_agent.supervisor.pod_setup.pod_checks import PodChecks
+from trainyard_agent.supervisor.pod_setup.requirements import Requirements
+from trainyard_agent.supervisor.ray_node import RayNode
+from trainyard_agent.supervisor.s3_keys import S3Keys
+from trainyard_agent.supervisor.start_rank import RankStarter
+
+POLL_SECONDS = 0.25
+HURRIED_POLL_SECONDS = 0.02
+LAST_REPORT_SECONDS = 20
+"""How long a terminated agent waits for the job's status to show its last report. A failover takes less."""
+REMOVED_SECONDS = 30
+"""How long the agent carries on after the operator has said that this pod is no longer a member of the job."""
+FLUSH_SECONDS = 5
+EXCHANGE = 2
+"""The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
+operator keeps pods of different versions out of one attempt."""
+CAPABILITIES = ("rank-in-order",)
+"""What this agent understands beyond the first release's orders. The operator gives it no other kinds of order."""
+PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class Agent:
+    """The main loop: collect exits, obey the order, report, and sleep until something happens."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._as_made = launch
+        """The launch with the placement that the pod was made for."""
+        self._redactor = Redactor(os.environ)
+        self._kubeflow = kubeflow.Server(os.environ["TRAINYARD_RUN"])
+        self._kubeflow.announce()
+        self._starter = RankStarter(launch, self._redactor)
+        self._keys = S3Keys()
+        self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._requirements = Requirements(launch, self._redactor)
+        self._checks = PodChecks(launch, self._redactor)
+        self._ray = RayNode(launch, self._redactor) if launch.runs_ray else None
+        self._prepare(Order())  # before the channel, because the warm parent's imports take longest
+        self._channel = Channel(self._wake, expects_placement=not launch.role)
+        self._attempt: Attempt | None = None
+        self._number = 0
+        """The number of the last attempt that was started or stopped here. No attempt is started twice."""
+        self._terminating = False
+        self._leave_by: float | None = None
+        self._last_state: dict[str, Any] = {}
+        """The fields of the last report whose change is worth a report at once."""
+
+    def run(self) -> int:
+        signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, *PASSED_ON):
+            signal.signal(number, self._on_signal)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        self._publish()
+        self._channel.start()
+        while True:
+            ended = processes.reap()
+            for part in (self._requirements, self._checks, self._starter, self._ray, self._attempt):
+                if part:
+                    part.notice(ended)
+            self._obey(self._channel.order)
+            self._publish()
+            if self._may_leave():
+                return self._leave()
+            hurried = self._state == "stopping" or self._terminating or self._channel.order.inspect
+            poll = HURRIED_POLL_SECONDS if hurried else POLL_SECONDS
+            awaited = [self._wake_reader, *self._starter.awaited, *(self._ray.awaited if self._ray else ())]
+            if self._wake_reader in select.select(awaited, [], [], poll)[0]:
+                os.read(self._wake_reader, 4096)
+
+    def _wake(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._wake_writer, b"\0")
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if number in (signal.SIGTERM, signal.SIGINT):
+            self._terminating = True
+        elif number in PASSED_ON and self._attempt:
+            self._attempt.send(number)
+
+    @property
+    def _current(self) -> Attempt | None:
+        return self._attempt if self._attempt and self._attempt.number == self._number else None
+
+    @property
+    def _state(self) -> str:
+        state = self._attempt.state if self._attempt else "idle"
+        state = "idle" if state == "completed" and not self._current else state
+        return "preparing" if state == "idle" and (self._starter.preparing or not self._set_up) else state
+
+    @property
+    def _set_up(self) -> bool:
+        return self._requirements.done and (not self._ray or self._ray.up)
+
+    def _prepare(self, order: Order, between_attempts: bool = True) -> None:
+        if not self._requirements.done:
+            return
+        self._checks.prepare()
+        if self._ray:
+            self._ray.obey(order)
+        if between_attempts:
+            self._starter.prepare()
+
+    @property
+    def _removed(self) -> bool:
+        since = self._channel.removed_at
+        return since is not None and time.monotonic() > since + REMOVED_SECONDS
+
+    def _obey(self, order: Order) -> None:
+        action, number, attempt = order.action, order.attempt, self._attempt
+        if attempt:
+            attempt.withdraw(self._channel.successor, self._terminating)
+            if action == "exit" or self._removed or number > attempt.number:
+                attempt.stop(0)
+            elif action == "stop" and number == attempt.number:
+                attempt.stop(order.grace_seconds)
+            elif order.inspect and number == attempt.number:
+                attempt.inspect()
+        self._place(order)
+        if not self._terminating:
+            self._prepare(order, between_attempts=self._state == "preparing")
+        startable = self._set_up and not self._terminating
+        if action == "stop":
+            self._number = max(self._number, number)
+        elif action == "run" and number > self._number and startable and (not attempt or attempt.clear()):
+            self._start(order)
+
+    def _place(self, order: Order) -> None:
+        """Take the order's placement as soon as it is known, so that the warm parent has time to import under it.
+
+        An order to run that has none comes from an older operator, which goes by the pod's own.
+        """
+        if order.placement:
+            launch = self._launch.placed(order.placement)
+        else:
+            launch = self._as_made if order.action == "run" and order.attempt > self._number else self._launch
+        if launch != self._launch:
+            self._launch = launch
+            self._starter.adopt(launch)
+
+    def _start(self, order: Order) -> None:
+        root = os.path.join(os.environ["TRAINYARD_RUN"], "attempts")
+        shutil.rmtree(root, ignore_errors=True)
+        folder = os.path.join(root, str(order.attempt))
+        os.makedirs(folder)
+        self._number, keys = order.attempt, self._keys.current()
+        self._redactor.learn(keys)
+        relay.say(f"Starting attempt {self._number}")
+        kind = ExternalAttempt if self._launch.role == "submitter" else Attempt
+        self._attempt = kind(self._number, self._starter, folder, self._redactor, self._ray, lambda: self._checks.pid)
+        self._kubeflow.forget()
+        if self._launch.log_pattern and self._launch.ranks:
+            environment = self._launch.environment(order, None, folder)
+            self._attempt.pattern_sink = PatternSink(self._launch.log_pattern, environment)
+        for rank in self._launch.ranks:
+            self._attempt.start(rank, {**self._launch.environment(order, rank, folder), **keys})
+
+    def _publish(self) -> None:
+        current = self._current
+        if current and "at" in self._kubeflow.status:
+            current.progress.take(0, self._kubeflow.status)  # no process has the id 0
+        state = {
+            "attempt": self._number,
+            "state": self._state,
+            "terminating": self._terminating,
+            "failure": current and current.failure,
+            "broken": self._requirements.failure or (self._ray and self._ray.failure),
+            "head": self._ray and self._ray.head,
+            "stacks": current and current.stacks,
+        }
+        progress = current.for_report() if current else {}
+        state["pending"] = progress.pop("pending", False)
+        warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
+        progress.pop("warnings", None)
+        state["warnings"] = dict(list(warnings.items())[:16])
+        urgent = state != self._last_state or self._leave_by is not None or self._channel.order.hurry
+        fixed = {"address": os.environ["TRAINYARD_POD_IP"], "exchange": EXCHANGE, "capabilities": CAPABILITIES}
+        self._channel.publish({**state, **fixed, **progress}, urgent)
+        self._last_state = state
+
+    def _may_leave(self) -> bool:
+        if self._state in ("running", "stopping"):
+            return False
+        if self._channel.order.action == "exit" or self._removed:
+            return True
+        if not self._last_state["terminating"]:  # as published, since the signal may have come just now
+            return False
+        self._leave_by = self._leave_by or time.monotonic() + LAST_REPORT_SECONDS
+        return self._channel.recorded or self._channel.removed_at is not None or time.monotonic() >= self._leave_by
+
+    def _leave(self) -> int:
+        """Return the exit code: zero only if every rank succeeded, so that the pod's phase agrees with the report."""
+        if self._attempt:
+            self._attempt.close()
+        if self._ray and self._terminating:
+            self._ray.leave()
+        served = not self._launch.ranks and self._set_up and self._channel.order.action == "exit"
+        if self._state == "completed" or served:
+            return 0
+        current = self._current
+        failure = current and current.failure
+        failed = (
+            [p.code for p in current.processes if p.code and p.rank == failure["rank"]] if current and failure else []
+        )
+        code = failed[0] if failed else -signal.SIGTERM
+        return code if code > 0 else 128 - code
+
+
+def main(arguments: list[str]) -> int:
+    processes.adopt_orphans()
+    launch = Launch.parse(arguments)
+    relay.pod_sinks()
+    try:
+        return Agent(launch).run()
+    finally:
+        relay.flush(FLUSH_SECONDS)

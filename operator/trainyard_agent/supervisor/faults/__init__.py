@@ -1,0 +1,1 @@
+"""Finds out why a process failed, and where a hung one stands."""

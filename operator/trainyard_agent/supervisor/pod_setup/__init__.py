@@ -1,0 +1,1 @@
+"""What the agent does once in each pod: install the job's requirements, and check the image and the GPUs."""

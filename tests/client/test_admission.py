@@ -1,0 +1,59 @@
+"""A dry run evaluates the models' CEL rules. tests/local/test_refusals.py has the other checks."""
+
+import re
+
+import pytest
+
+from trainyard.api.model import Model
+from trainyard.client.manifests.admission import admit
+
+RAY = {"script": "a.py", "runtime": "Ray"}
+EXTERNAL = {"cluster": "External", "address": "http://ray.invalid"}
+BROKEN = [
+    ({"script": "a.py", "module": "a"}, "spec: give at most one of"),
+    ({"trainer": {"averaging": {}}, "args": []}, "spec: a trainer takes no args"),
+    ({}, "spec: nothing to run"),
+    ({"image": "a", "timeouts": {"progressSeconds": 1}}, "spec: timeouts.progressSeconds needs the agent"),
+    ({"image": "a", "pip": ["a"]}, "spec: pip and progress need the agent"),
+    ({"image": "a", "runtime": "Ray"}, "spec: Ray needs a driver"),
+    ({"script": "a.py", "ray": {}}, "spec: ray is for Ray jobs"),
+    (RAY | {"ray": EXTERNAL, "scheduling": {"queue": "a"}}, "spec: an external Ray cluster schedules"),
+    ({"trainer": {"averaging": {}}, "runtime": "PyTorch"}, "spec: movielens and averaging run on Ray"),
+    ({"command": ["a"], "restart": {"preload": []}}, "spec: restart.preload works with"),
+    ({"trainer": {}}, "spec.trainer: name exactly one"),
+    ({"script": "a.py", "code": {}}, "spec.code: give exactly one"),
+    (RAY | {"ray": {"cluster": "External"}}, "spec.ray: address and cluster"),
+    (RAY | {"ray": {"insecureSkipVerify": True}}, "spec.ray: secretName, insecureSkipVerify"),
+    (RAY | {"ray": EXTERNAL | {"secretName": "a"}}, "spec.ray: credentials are only sent"),
+    ({"script": "a.py", "volumes": [{"mountPath": "/a"}]}, "spec.volumes.0: give exactly one"),
+    ({"script": "a.py", "volumes": [{"mountPath": "a", "claimName": "a"}]}, "spec.volumes.0: mountPath must start"),
+]
+
+
+def manifest(spec):
+    return {"apiVersion": "trainyard.dev/v1alpha1", "kind": "TrainingJob", "metadata": {"name": "a"}, "spec": spec}
+
+
+def models(base=Model):
+    return [model for child in base.__subclasses__() for model in (child, *models(child))]
+
+
+@pytest.mark.parametrize(("spec", "start"), BROKEN)
+def test_a_broken_rule_is_named_with_its_place(spec, start):
+    with pytest.raises(ValueError, match=f"^{re.escape(start)}"):
+        admit(manifest(spec))
+
+
+def test_every_rule_has_a_case_above():
+    """The library lacks Kubernetes' own CEL functions, so a new rule must be seen to work in it."""
+    starts = tuple(start.partition(": ")[2] for _, start in BROKEN)
+    assert [text for model in models() for text in model.rules.values() if not text.startswith(starts)] == []
+
+
+def test_a_number_that_is_too_large_for_cel_breaks_no_rule():
+    assert admit(manifest({"script": "a.py", "podTemplate": {"a": 2**63}})).spec.pod_template == {"a": 2**63}
+
+
+def test_rules_on_single_fields_are_left_to_the_cluster():
+    files = dict.fromkeys(("a.py", "b.py"), "#" * 2**16)
+    assert admit(manifest({"script": "a.py", "code": {"files": files}})).spec.code.files == files

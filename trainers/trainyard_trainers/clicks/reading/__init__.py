@@ -1,0 +1,1 @@
+"""Finding, checking and decoding Parquet files of clicks, for `open_dataset`."""

@@ -1,0 +1,1 @@
+"""Training and evaluating a click-through-rate model on each rank's share of the rows."""

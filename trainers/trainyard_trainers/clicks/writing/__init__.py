@@ -1,0 +1,1 @@
+"""Writing click data, for the commands `generate` and `criteo`."""

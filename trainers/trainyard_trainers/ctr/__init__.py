@@ -1,1 +1,0 @@
-"""What the click-through-rate trainers, dlrm and dcn, share."""

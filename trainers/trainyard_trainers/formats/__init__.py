@@ -1,0 +1,1 @@
+"""Reading Parquet, gzip and text from any storage. Nothing here imports torch."""

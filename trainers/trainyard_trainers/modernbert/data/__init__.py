@@ -1,0 +1,1 @@
+"""Finding the splits, reading their texts, and caching their tokens."""
