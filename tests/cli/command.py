@@ -21,7 +21,7 @@ class Done:
 
     @property
     def complaint(self):
-        """The one line with which it gave up."""
+        """The one error line of a command that gave up."""
         assert (self.code, self.data) == (2, b""), self
         (line,) = self.err.splitlines()
         assert line.startswith("error: ")

@@ -1,4 +1,4 @@
-"""As in trainyard logs | head. Exit code 1 would say that the job failed."""
+"""A closed pipe, as in trainyard logs | head, must not give exit code 1, which says that the job failed."""
 
 import http.server
 import io

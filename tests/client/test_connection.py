@@ -1,4 +1,4 @@
-"""What a real cluster cannot be made to do, against a server that gives prepared answers."""
+"""The client meets faults that a real cluster cannot be made to show, from a server with prepared answers."""
 
 import http.server
 import itertools

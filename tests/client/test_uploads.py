@@ -37,13 +37,13 @@ def key(uri):
 
 
 def apply(api, namespace, name, uri):
-    """As kubectl would."""
+    """Create a job as kubectl would, without the client."""
     body = {"metadata": {"name": name, "namespace": namespace}, "spec": {"script": "a.py", "code": {"uri": uri}}}
     api.act("POST", f"{JOBS}/namespaces/{namespace}/trainingjobs", {}, body)
 
 
 def forget(api, name):
-    """As kubectl delete or a TTL would."""
+    """Delete a job as kubectl or a TTL would, without the client."""
     del api.objects[f"{JOBS}/namespaces/lab/trainingjobs/{name}"]
 
 

@@ -18,7 +18,7 @@ ODD_YAML = [
 
 
 def with_value(text, line, value):
-    """That line's value is replaced. What was nested under it goes."""
+    """Replace the value on one line, and remove what was nested under that line."""
     lines = text.splitlines()
     key = lines[line].partition(":")[0]
     indent, rest = len(key) - len(key.lstrip(" -")), lines[line + 1 :]
@@ -28,14 +28,14 @@ def with_value(text, line, value):
 
 
 def damaged_yaml(text):
-    """Mostly still YAML, so that the damage gets past the scanner."""
+    """Generate damaged copies that are mostly still YAML, so that the damage gets past the scanner."""
     lines = st.integers(0, len(text.splitlines()) - 1)
     odd = st.builds(with_value, st.just(text), lines, st.sampled_from(ODD_YAML)).map(str.encode)
     return odd | damaged_bytes(text.encode())
 
 
 def printed(command):
-    """Its standard output."""
+    """Run the command, and return its standard output."""
     output = io.TextIOWrapper(io.BytesIO())
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(io.StringIO()):
         command()

@@ -59,7 +59,7 @@ def test_a_damaged_runtime_environment(text):
 
 
 def _converted(document):
-    """With the refusal as the command prints it."""
+    """This goes through the command, so that a refusal is checked as the user sees it."""
     try:
         return convert(document)
     except ValueError as error:

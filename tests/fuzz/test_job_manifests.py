@@ -34,7 +34,7 @@ def file(tmp_path_factory):
 
 
 def assert_submitted_or_refused(file, data):
-    """With flags that are merged into the manifest."""
+    """Submit the data as a dry run, with flags that are merged into the manifest."""
     file.write_bytes(data)
     documents = outcome(lambda: read_manifests(file), TrainyardError, str(file))
     if isinstance(documents, TrainyardError):

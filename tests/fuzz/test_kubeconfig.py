@@ -1,4 +1,4 @@
-"""Only loading: no request is made, and no credential plugin is named."""
+"""Damaged kubeconfigs are only loaded: no request is made, and no credential plugin is named."""
 
 import json
 

@@ -40,7 +40,7 @@ def is_named(path, converted):
 
 
 def outcome(job):
-    """None for a refusal, which must be one line."""
+    """Convert the document, or return None if it is refused. A refusal must be one line."""
     try:
         converted = convert(job)
     except ValueError as error:
