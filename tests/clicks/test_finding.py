@@ -51,6 +51,16 @@ def test_forms_of_a_list(data, text):
     assert rows_at(put(data / "list.txt", text.format(data=data))) == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_path_may_have_any_letters(data, encoding):
+    put(data / "train/données.parquet", parquet())
+    assert rows_at(put(data / "list.txt", "1\ntrain/données.parquet".encode(encoding))) == ROWS
+
+
+def test_a_title_in_a_windows_code_page_does_no_harm(data):
+    assert rows_at(put(data / "list.txt", "Données\n1\ntrain/a.parquet".encode("cp1252"))) == ROWS
+
+
 def test_a_path_may_start_at_the_working_directory(data, tmp_path, monkeypatch):
     monkeypatch.chdir(data)
     assert rows_at(put(tmp_path / "lists/list.txt", "1\ntrain/a.parquet")) == ROWS
@@ -64,6 +74,7 @@ def test_a_path_may_start_at_the_working_directory(data, tmp_path, monkeypatch):
         ("2\ntrain/a.parquet", "InvalidData", "announces 2 files, but names 1"),
         ("1\ntrain/a.parquet\ntrain/a.parquet", "InvalidData", "announces 1 files, but names 2"),
         ("1\ntrain/b.parquet", "DataNotFound", "data/train/b.parquet"),
+        ("2\ntrain/a.parquet\ntrain/é.parquet".encode("cp1252"), "InvalidData", "Save the list as UTF-8"),
         ("0" + "\t12" * 39, "InvalidData", "clicks.criteo"),
     ],
 )

@@ -41,6 +41,8 @@ def read_file_list(file: Location) -> list[Location]:
         if "\0" in path or ("://" not in path and len(path) > MAX_PATH):
             message = f"{file}: path {number} holds a zero byte or has over {MAX_PATH:,} characters"
             raise JobError(INVALID_DATA, f"{message}. {FORM}")
+        if "\N{REPLACEMENT CHARACTER}" in path:
+            raise JobError(INVALID_DATA, f"{file}: path {number} is neither UTF-8 nor UTF-16. Save the list as UTF-8")
         if "://" in path:
             files.append(_located(file, number, path))
             continue
