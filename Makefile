@@ -10,6 +10,8 @@ VENV := .venv/.installed
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadgroup --no-loadscope-reorder
 export PATH := $(CURDIR)/$(BIN):$(shell hack/cluster tools):$(PATH)
+# Tests start hundreds of processes, and without cached bytecode each takes three times as long to import torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile

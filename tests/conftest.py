@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["tests.parallel"]
 pytest.register_assert_rewrite("tests.e2e.cluster", "tests.e2e.job")
 
-INTEGRATION_FIXTURES = {"drive", "endpoint", "hdfs", "minio", "spawn"}
+INTEGRATION_FIXTURES = {"api_server", "drive", "endpoint", "hdfs", "minio", "spawn"}
 """Fixtures that start a server, Ray or several torch processes."""
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

@@ -13,6 +13,8 @@ SMALL = {"requests": {"cpu": "50m", "memory": "128Mi"}}
 FINISHED = ("Succeeded", "Failed")
 PATIENCE_SECONDS = 420
 """How long a test waits for a status. Jobs are up to three times slower while other tests share the cores."""
+PROMPT_SECONDS = 120
+"""The limit for a recovery that must wait out neither the default grace period nor Kubernetes' own eviction."""
 
 
 def manifest(name, spec):
@@ -69,7 +71,7 @@ class Job:
     def _ends(self, phase, seconds):
         """Wait for the final phase, and then for the pods to end, which frees their GPUs."""
         status = self.until(phase=phase, seconds=seconds)
-        eventually(lambda: all(pod["status"]["phase"] in FINISHED for pod in self.pods()), self.story)
+        eventually(lambda: all(pod["status"]["phase"] in FINISHED for pod in self.pods()), self.story, 30)
         return status
 
     def edit(self, **spec):

@@ -26,7 +26,7 @@ def test_a_suspended_job_saves_has_no_pods_and_resumes_as_edited(apply):
     job.logs("up 2 None", 2)
     job.edit(suspend=True)
     kubectl("wait", "-n", job.namespace, "--for=condition=Suspended", "--timeout=180s", "tj/job")
-    eventually(lambda: not job.pods(), "the pods to go")
+    eventually(lambda: not job.pods(), "the pods to go", 2)  # the condition says that they have gone
     assert job.status["checkpoint"]["step"] == 5
 
     job.edit(nodes=1, suspend=False)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e import faults
 from tests.e2e.faults import loop, stepping
-from tests.e2e.job import counters, script
+from tests.e2e.job import PROMPT_SECONDS, counters, script
 from tests.waiting import eventually
 
 ONE_DISRUPTION = {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
@@ -42,7 +42,7 @@ def test_a_quota_that_the_job_itself_fills_does_not_block_a_replacement(cluster,
     job = apply(nodes=2, **script("import os, signal; os.environ['TRAINYARD_ATTEMPT'] == '2' or signal.pause()"))
     job.until(phase="Running")
     faults.evict(job)
-    assert counters(job.succeeds()) == ONE_DISRUPTION
+    assert counters(job.succeeds(30)) == ONE_DISRUPTION
 
 
 @pytest.mark.disruptive
@@ -70,8 +70,8 @@ def test_a_powered_off_node(cluster, apply):
     [lost] = [pod["metadata"]["name"] for pod in job.pods() if pod["spec"]["nodeName"] == node]
 
     with faults.powered_off(cluster, node):
-        status = job.until(phase="Succeeded")
-        eventually(lambda: not cluster.get(f"{job.core}/pods/{lost}"), "the dead node's pod to go")
+        status = job.until(phase="Succeeded", seconds=PROMPT_SECONDS)
+        eventually(lambda: not cluster.get(f"{job.core}/pods/{lost}"), "the dead node's pod to go", 90)
     assert counters(status) == ONE_DISRUPTION
     assert (status["lastFailure"]["reason"], status["lastFailure"]["node"]) == ("NodeLost", node)
 
@@ -94,7 +94,7 @@ def test_an_evicted_entrypoint_that_exits_0_has_not_succeeded(apply):
     job = apply(nodes=2, args=["sh", "-c", program], restart={"maxFailures": 0})
     job.logs("up", 2)
     faults.evict(job)
-    assert counters(job.succeeds()) == ONE_DISRUPTION
+    assert counters(job.succeeds(PROMPT_SECONDS)) == ONE_DISRUPTION
 
 
 @pytest.mark.parametrize(("save", "grace"), [(3, 30), pytest.param(60, 120, marks=pytest.mark.slow)])
@@ -112,4 +112,4 @@ def test_every_rank_gets_the_grace_period_to_save(apply, save, grace):
     job = apply(nodes=2, timeouts={"graceSeconds": grace}, **script(program))
     job.logs("] up\n", 2)
     faults.evict(job)
-    assert job.succeeds()["checkpoint"] == {"uri": "/saved/by-0", "step": 7}
+    assert job.succeeds(200)["checkpoint"] == {"uri": "/saved/by-0", "step": 7}

@@ -119,7 +119,7 @@ def test_a_jobs_life_shows_in_the_metrics_the_dashboard_and_the_log(cluster, nam
 
         cluster.send("DELETE", job.path)
         # The leader's own series shows that the job's did not vanish through a failed scrape.
-        eventually(lambda: query(f"trainyard_leader == 1 unless on() count({{{of_job}}})"), "its series to vanish")
+        eventually(lambda: query(f"trainyard_leader == 1 unless on() count({{{of_job}}})"), "its series to vanish", 10)
 
     lines = map(json.loads, kubectl("logs", "-n", OPERATOR_NAMESPACE, leader).splitlines())
     about = [line for line in lines if (line.get("namespace"), line.get("job")) == (namespace, "watched")]

@@ -105,7 +105,9 @@ def test_a_remote_job_outlives_its_submitter_but_not_a_suspension_or_deletion(ap
     assert remote_states(endpoint, job) == ["RUNNING", "STOPPED"]
 
     kubectl("delete", "trainingjob", "-n", job.namespace, job.name)
-    eventually(lambda: remote_states(endpoint, job) == ["STOPPED"] * 2, "the remote job to stop")
+    eventually(
+        lambda: remote_states(endpoint, job) == ["STOPPED"] * 2, "the remote job to stop", 25
+    )  # before a handover ends
 
 
 @pytest.mark.slow

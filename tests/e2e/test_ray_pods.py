@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.job import counters, script
+from tests.e2e.job import PROMPT_SECONDS, counters, script
 from tests.e2e.ray_jobs import finish, on_ray, pid_of, stepping, steps, with_role
 from tests.waiting import eventually
 
@@ -236,8 +236,8 @@ def test_a_powered_off_worker_is_replaced(apply, cluster):
     stepping(job, 1)
     assert job.pod(1)["spec"]["nodeName"] == doomed
     with faults.powered_off(cluster, doomed):
-        assert job.until(disruptions=1)["reason"] == "NodeLost"
-        job.until(reason="Training")
+        assert job.until(disruptions=1, seconds=PROMPT_SECONDS)["reason"] == "NodeLost"
+        job.until(reason="Training", seconds=PROMPT_SECONDS)
         job.exec(0, "touch", "/tmp/done")
         status = job.until(phase="Succeeded")
     assert counters(status) == {"attempt": 1, "failures": 0, "disruptions": 1, "restarts": 0}

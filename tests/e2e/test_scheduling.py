@@ -37,7 +37,9 @@ def test_a_queued_job_runs_no_clock_and_leaves_no_pod_held(cluster, apply, prior
         job.ungate(rank)
     assert job.fails()["time"]["queuedSeconds"] >= 6
     closed = f"{KUEUE}/retriable-in-group", "false"
-    eventually(lambda: any(closed in pod["metadata"]["annotations"].items() for pod in job.pods()), "the group's end")
+    eventually(
+        lambda: any(closed in pod["metadata"]["annotations"].items() for pod in job.pods()), "the group's end", 20
+    )
     cluster.send("DELETE", job.path)
     eventually(lambda: not job.pods(), "the pods to go in spite of the finalizer")
 
