@@ -15,7 +15,7 @@ from trainyard.cluster.client import JOBS, PODS, Client
 from trainyard.cluster.connection import resource_of
 from trainyard.cluster.state import State
 from trainyard.cluster.worker import Workers
-from trainyard.controller.messages import Report
+from trainyard.protocol.reports import Report
 from trainyard.settings import Settings
 
 FAILURE = {"kind": "Error", "reason": "Exception", "summary": "raised an exception", "rank": 0}

@@ -7,7 +7,7 @@ from trainyard.api import names
 from trainyard.api.reasons import Reason
 from trainyard.cluster import actions, lists, versions, worker
 from trainyard.cluster.client import PODS, ApiError
-from trainyard.controller.snapshot import Actions, Removal
+from trainyard.controller.plan import Actions, Removal
 
 WRITE = "PUT trainingjobs/status"
 

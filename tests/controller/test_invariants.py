@@ -10,8 +10,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from tests.controller.world import World
 from trainyard.api.failure import Kind
 from trainyard.api.group import Stage
-from trainyard.controller import blame, members, stopping
+from trainyard.controller import members
+from trainyard.controller.faults import blame
 from trainyard.controller.reconcile import STAGES
+from trainyard.controller.stages import stopping
 
 ANY = st.integers(0, 63)
 QUICK = settings(max_examples=150, stateful_step_count=40, suppress_health_check=list(HealthCheck))
@@ -192,7 +194,7 @@ def charge_before_all_have_answered(monkeypatch):
 
 
 def succeed_on_any_stop(monkeypatch):
-    monkeypatch.setattr(stopping, "begin", lambda status, _, snapshot: stopping.succeed(status, snapshot.now))
+    monkeypatch.setattr(stopping, "begin", lambda status, _, observation: stopping.succeed(status, observation.now))
 
 
 @pytest.mark.parametrize(

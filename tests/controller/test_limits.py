@@ -2,9 +2,11 @@
 
 from tests.controller.test_policies import crash, running, tell
 from trainyard.api.failure import Kind
-from trainyard.controller import members, phases, progress, restarts
-from trainyard.controller.messages import MAX_TEXT
-from trainyard.controller.pod_faults import pod_fault
+from trainyard.controller import members, phases
+from trainyard.controller.faults import restarts
+from trainyard.controller.pods.pod_faults import pod_fault
+from trainyard.controller.progress import reported
+from trainyard.protocol.reports import MAX_TEXT
 
 
 def test_a_long_message_is_cut():
@@ -25,10 +27,10 @@ def test_the_places_of_a_hang_are_cut():
 
 def test_a_warning_too_many_raises_no_event():
     world = running()
-    for number in range(progress.MAX_WARNINGS + 1):
+    for number in range(reported.MAX_WARNINGS + 1):
         tell(world, warnings={f"Warning{number}": "text"})
         world.settle()
-    assert sum(event.warning for event in world.events) == progress.MAX_WARNINGS
+    assert sum(event.warning for event in world.events) == reported.MAX_WARNINGS
 
 
 def test_a_cause_too_many_counts_as_other():

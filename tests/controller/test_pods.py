@@ -3,7 +3,7 @@
 import pytest
 
 from trainyard.api import names
-from trainyard.controller.pods import Pod
+from trainyard.controller.pods.state import PodState
 
 THEN = "2026-01-01T00:00:00Z"
 DELETING = {"deletionTimestamp": THEN, "deletionGracePeriodSeconds": 30}
@@ -11,7 +11,7 @@ DELETING = {"deletionTimestamp": THEN, "deletionGracePeriodSeconds": 30}
 
 def parse(metadata=None, spec=None, **status):
     identity = {"name": "p", "uid": "u", "resourceVersion": "1", "creationTimestamp": THEN}
-    return Pod.parse(
+    return PodState.parse(
         {"metadata": identity | (metadata or {}), "spec": {"containers": [{}]} | (spec or {}), "status": status}
     )
 
@@ -90,4 +90,4 @@ def test_a_crash_shows_through_kuberays_deletion_of_the_pod(code, finished, reas
         "spec": {"containers": [{}]},
         "status": {"phase": "Running", "containerStatuses": [{"name": "trainer", "state": state}]},
     }
-    assert Pod.parse(body).fault.failure.reason == reason
+    assert PodState.parse(body).fault.failure.reason == reason

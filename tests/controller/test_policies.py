@@ -4,9 +4,9 @@ import pytest
 
 from tests.controller.world import EVICTED, World
 from trainyard.api.failure import Kind
-from trainyard.controller.orders import order_for
-from trainyard.controller.pod_faults import pod_fault
-from trainyard.controller.pods import Obstacle
+from trainyard.controller.orders import shared_order
+from trainyard.controller.pods.complaints import Obstacle
+from trainyard.controller.pods.pod_faults import pod_fault
 
 
 def running(**spec):
@@ -80,7 +80,7 @@ def test_a_graceful_stop_turns_hard_when_a_node_is_lost():
     world.agents[world.members[1]].powered = False
     world.edit(suspend=True)
     world.settle(1)
-    assert order_for(world.job).grace_seconds == 120
+    assert shared_order(world.job).grace_seconds == 120
     world.now += 20
     world.agent(world.members[0])
     world.flush()
@@ -176,7 +176,7 @@ def test_a_restart_warns_only_if_it_loses_everything():
     tell(world, progress={"step": 9}, checkpoint={"uri": "/a", "step": 2})
     crash(world, 1)
     assert [event.reason for event in world.events].count("ProgressLost") == 1
-    assert order_for(world.job).resume_from == "/a"
+    assert shared_order(world.job).resume_from == "/a"
 
 
 def test_a_node_whose_kubelet_is_away_is_not_lost_while_its_agent_speaks():
@@ -203,7 +203,7 @@ def test_an_edit_of_the_location_forgets_its_checkpoint(uri, kept):
     world.edit(suspend=True)
     world.settle()
     world.edit(suspend=False, checkpoint={"uri": uri})
-    assert (world.settle().phase, order_for(world.job).resume_from) == ("Running", kept)
+    assert (world.settle().phase, shared_order(world.job).resume_from) == ("Running", kept)
 
 
 def test_a_new_leader_writes_nothing_of_a_job_that_trains():

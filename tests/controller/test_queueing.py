@@ -3,8 +3,10 @@
 import pytest
 
 from tests.controller.world import World
-from trainyard.controller import children, queueing
-from trainyard.controller.pods import Obstacle, Pod, Ticket
+from trainyard.controller import children
+from trainyard.controller.pods.complaints import Obstacle
+from trainyard.controller.pods.state import KueueState, PodState
+from trainyard.controller.scheduling import queueing
 
 GATE = Obstacle("SchedulingGated", "gated")
 NO_ROOM = Obstacle("Unschedulable", "no room")
@@ -19,8 +21,8 @@ def gate(world):
     world.flush()
     world.operate()
     for name, pod in list(world.pods.items()):
-        if not pod.ticket:
-            world.change(name, gated=True, obstacle=GATE, created=world.now, ticket=Ticket(group_of(world, name)))
+        if not pod.kueue:
+            world.change(name, gated=True, obstacle=GATE, created=world.now, kueue=KueueState(group_of(world, name)))
 
 
 def admit(world):
@@ -110,7 +112,7 @@ def test_pods_that_kueue_has_dropped_at_the_gate_are_made_again():
     world = World(scheduling={"queue": "team"})
     gate(world)
     old = world.members[0]
-    world.change(old, ticket=Ticket(group_of(world, old), held=False))
+    world.change(old, kueue=KueueState(group_of(world, old), held=False))
     until_replaced(world)
     assert group_of(world, world.members[0]) != group_of(world, old)
     assert world.status.attempt == 1
@@ -127,16 +129,16 @@ def test_pods_that_kueue_has_dropped_at_the_gate_are_made_again():
         ({"released": True, "succeeded": True}, "group", False),  # it must be seen as the next attempt assembles
         ({"released": True}, None, True),
         ({"node": None}, "next", True),
-        ({"ticket": Ticket("group", held=False)}, None, False),
+        ({"ticket": KueueState("group", held=False)}, None, False),
     ],
 )
 def test_which_pods_lose_the_finalizer(state, wanted, let_go):
-    pod = Pod("pod", "uid", "job", **{"deleting": True, "node": "node", "ticket": Ticket("group")} | state)
+    pod = PodState("pod", "uid", "job", **{"deleting": True, "node": "node", "ticket": KueueState("group")} | state)
     assert queueing.to_let_go([pod], wanted) == (pod,) * let_go
 
 
 def test_a_deleted_jobs_pod_on_a_dead_node_does_not_keep_the_quota():
-    pod = Pod("pod", "uid", "job", deleting=True, node="node", due_at=100, ticket=Ticket("group", held=False))
+    pod = PodState("pod", "uid", "job", deleting=True, node="node", due_at=100, kueue=KueueState("group", held=False))
     actions, wake_at = children.after_deletion([pod], 90)
     assert not actions.delete
     [removal] = children.after_deletion([pod], wake_at)[0].delete

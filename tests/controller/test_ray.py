@@ -8,8 +8,8 @@ from hypothesis.stateful import initialize, invariant, rule, run_state_machine_a
 
 from tests.controller.test_invariants import ANY, QUICK, Machine
 from tests.controller.world import World
-from trainyard.controller.orders import order_for, succession
-from trainyard.controller.pods import Obstacle
+from trainyard.controller.orders import shared_order, succession
+from trainyard.controller.pods.complaints import Obstacle
 
 EXTERNAL = {"cluster": "External", "address": "https://ray"}
 
@@ -119,17 +119,21 @@ def test_a_replacement_that_never_finds_a_node_frees_the_other_workers():
 def test_a_killed_submitter_never_fails_the_job():
     world = running(ray=EXTERNAL, restart={"maxFailures": 0})
     world.exit(world.members[0])
-    assert (world.settle().phase, counts(world.status), order_for(world.job).takes_over) == ("Running", (1, 0, 1), True)
+    assert (world.settle().phase, counts(world.status), shared_order(world.job).takes_over) == (
+        "Running",
+        (1, 0, 1),
+        True,
+    )
 
 
 def test_workers_keep_their_pods_and_are_ready_only_once_they_have_joined_the_new_head():
     world = running()
     head, *workers = world.members
-    old = order_for(world.job).head
+    old = shared_order(world.job).head
     world.exit(head)
     world.settle()
     assert world.members[1:] == workers
-    assert order_for(world.job).head not in (None, old)
+    assert shared_order(world.job).head not in (None, old)
     assert any(status.attempt == 2 and status.nodes.ready == 0 for status in world.statuses)
 
 
@@ -149,7 +153,7 @@ def test_a_submitter_hands_over_only_to_a_successor_that_is_there():
     stuck_replacement(world, 0)
     assert succession(world.job) == "awaited"
     world.edit(suspend=True)
-    assert order_for(world.job).action == "run"  # nobody could stop the remote job yet
+    assert shared_order(world.job).action == "run"  # nobody could stop the remote job yet
     world.edit(suspend=False)
     world.change(world.members[0], obstacle=None)
     assert (counts(world.settle()), succession(world.job)) == ((1, 0, 1), "present")
@@ -237,7 +241,7 @@ def test_the_end_waits_a_moment_for_the_workers_last_steps(answers, step):
     world.agent(driver)
     world.flush()
     world.operate()
-    assert (world.status.phase, order_for(world.job).hurry) == ("Running", True)
+    assert (world.status.phase, shared_order(world.job).hurry) == ("Running", True)
     for name in workers:
         world.agents[name].more, world.agents[name].powered = {"progress": {"step": 9}}, answers
     status = world.settle(0 if answers else 3)

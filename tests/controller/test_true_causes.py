@@ -4,10 +4,10 @@ import pytest
 
 from tests.controller.test_policies import crash, running, tell
 from tests.controller.world import SETTINGS, World
-from trainyard.controller.blame import MAX_HARDWARE_FAULTS
-from trainyard.controller.orders import order_for
-from trainyard.controller.pod_faults import ending
-from trainyard.controller.pods import explain
+from trainyard.controller.faults.blame import MAX_HARDWARE_FAULTS
+from trainyard.controller.orders import shared_order
+from trainyard.controller.pods.complaints import explain
+from trainyard.controller.pods.pod_faults import ending
 
 RUNC = "failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: "
 HOOK = RUNC + "error running hook #0: nvidia-container-cli: "
@@ -83,8 +83,8 @@ def test_a_timeout_is_blamed_on_a_rank_that_never_came(summary, communicating, r
     world = running(restart={"maxFailures": 0})
     crash(world, kind="Communication", reason="CommunicationError", summary=summary)
     world.settle(2)
-    assert order_for(world.job).inspect == summary.startswith("Timed out")
-    if order_for(world.job).inspect:
+    assert shared_order(world.job).inspect == summary.startswith("Timed out")
+    if shared_order(world.job).inspect:
         tell(world, 0, stacks=[])
         tell(world, 1, stacks=[{"rank": 1, "place": "a.py:3 in read", "communicating": communicating}])
     status = world.settle()

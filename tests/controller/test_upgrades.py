@@ -10,10 +10,11 @@ from tests.controller.test_stored import STORED, pods_of
 from tests.controller.world import SETTINGS, Agent, World
 from trainyard.api.job import Job
 from trainyard.api.spec import Spec
-from trainyard.controller import spec_digest as module
+from trainyard.controller.consistency import spec_digest as module
+from trainyard.controller.consistency.spec_digest import is_unchanged, spec_digest
+from trainyard.controller.observation import Observation
+from trainyard.controller.plan import Actions
 from trainyard.controller.reconcile import reconcile
-from trainyard.controller.snapshot import Actions, Snapshot
-from trainyard.controller.spec_digest import is_unchanged, spec_digest
 
 DIGESTS = [  # the first of each pair is what the first release computed
     ({"script": "a.py"}, "f6cbca", "2:597f44"),
@@ -86,7 +87,7 @@ def test_a_status_of_a_later_version_is_left_alone(changes):
     body = STORED["1-kuberay-running"]
     pods = pods_of(Job.parse(body))
     job = Job.parse(body | {"status": body["status"] | changes | {"group": {"version": 2, "members": []}}})
-    plan = reconcile(Snapshot(job, SETTINGS, 2e9, pods))
+    plan = reconcile(Observation(job, SETTINGS, 2e9, pods))
     assert (plan.status, plan.actions) == (job.status, Actions())
     assert [event.reason for event in plan.events] == ["OperatorTooOld"]
 

@@ -12,12 +12,12 @@ from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 from trainyard.cluster.cache import Cache
 from trainyard.controller.members import member_names
-from trainyard.controller.messages import Report
-from trainyard.controller.orders import order_for
-from trainyard.controller.pod_faults import pod_fault
-from trainyard.controller.pods import Pod
+from trainyard.controller.observation import Observation, ReceivedReport
+from trainyard.controller.orders import shared_order
+from trainyard.controller.pods.pod_faults import pod_fault
+from trainyard.controller.pods.state import PodState
 from trainyard.controller.reconcile import reconcile
-from trainyard.controller.snapshot import Heard, Snapshot
+from trainyard.protocol.reports import Report
 from trainyard.settings import Settings
 
 SETTINGS = Settings(agent_image="operator", trainer_image="trainer", cuda_trainer_image="cuda")
@@ -87,11 +87,11 @@ class World:
             uid, report = content
             old = self.heard.get(name)
             if self.cache.get(uid) and not (old and old.pod_uid == uid and old.report.sequence > report.sequence):
-                self.heard[name] = Heard(report, uid, self.now)
+                self.heard[name] = ReceivedReport(report, uid, self.now)
 
     def plan(self, fresh=False):
         pods = {pod.name: pod for pod in self.cache.all()}
-        seen = Snapshot(self.seen_job, SETTINGS, self.now, pods, dict(self.heard), self.listening_since, fresh)
+        seen = Observation(self.seen_job, SETTINGS, self.now, pods, dict(self.heard), self.listening_since, fresh)
         return reconcile(replace(seen, rival_at=self.rival_at))
 
     def operate(self, write_fails=False, actions=None):
@@ -118,7 +118,7 @@ class World:
         name = body["metadata"]["name"]
         if name not in self.pods:
             self.bodies[name] = body
-            self.pods[name] = Pod(name, f"uid-{next(self._versions)}", self.job.uid)
+            self.pods[name] = PodState(name, f"uid-{next(self._versions)}", self.job.uid)
             self.cache.put(self.change(name))
 
     def _delete(self, removal):
@@ -170,7 +170,7 @@ class World:
         if not agent or not agent.powered:
             return
         member = name in member_names(self.seen_job, self.seen_job.status)
-        order = order_for(self.seen_job)
+        order = shared_order(self.seen_job)
         if not member or order.action == "exit" or (agent.terminating and agent.state == "idle"):
             self.in_flight.append(("report", name, (self.pods[name].uid, agent.report())))
             self.exit(name, None if agent.state == "completed" else KILLED)

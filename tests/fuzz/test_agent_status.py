@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.harness import VALUES, capped, damaged_bytes, damaged_document
 from trainyard.channel.endpoints import MAX_BODY_BYTES
-from trainyard.controller.messages import Report
+from trainyard.protocol.reports import Report
 from trainyard_agent import JobError, reporting
 from trainyard_agent.in_rank import status_file, status_lines
 from trainyard_agent.logs import pattern_reader

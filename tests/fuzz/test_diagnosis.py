@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.agent.test_diagnosis import BAR, BUG, OUTPUTS, traceback
 from tests.fuzz.harness import capped, damaged_bytes
-from trainyard.controller.messages import RankFailure
+from trainyard.protocol.reports import RankFailure
 from trainyard_agent.logs.relay import TAIL
 from trainyard_agent.supervisor.faults import stacks
 from trainyard_agent.supervisor.faults.diagnosis import MAX_MESSAGE, diagnose, last_words

@@ -11,8 +11,9 @@ from tests.controller.world import World
 from tests.fuzz.harness import capped, damaged_bytes, damaged_document, outcome
 from tests.fuzz.storing import assert_storable, leaves
 from trainyard.api import names
-from trainyard.controller.messages import BadReport, Report, plain
-from trainyard.controller.snapshot import Heard
+from trainyard.api.text import plain
+from trainyard.controller.observation import ReceivedReport
+from trainyard.protocol.reports import BadReport, Report
 
 FAILURE = {
     "kind": "Error",
@@ -75,7 +76,7 @@ def test_a_report(data, runtime):
             world.now += 3
             for name in world.pods.keys() & world.members:
                 joined = report.but(head=world.pods[world.members[0]].uid) if world.members[0] in world.pods else report
-                world.heard[name] = Heard(joined, world.pods[name].uid, world.now)
+                world.heard[name] = ReceivedReport(joined, world.pods[name].uid, world.now)
             world.operate()
     assert len(world.statuses) > 1
     for status in world.statuses[1:]:

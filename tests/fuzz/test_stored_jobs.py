@@ -17,8 +17,8 @@ from trainyard.api.job import Job
 from trainyard.api.model import MAX_DEPTH
 from trainyard.api.spec import Spec
 from trainyard.cluster.client import RECURSION_LIMIT, decode
+from trainyard.controller.observation import Observation
 from trainyard.controller.reconcile import reconcile
-from trainyard.controller.snapshot import Snapshot
 from trainyard.monitoring.job_metrics import JobMetrics
 
 SPEC_SCHEMA = Draft4Validator(crd.schema_of(Spec))
@@ -63,7 +63,7 @@ def through_the_api_server(document):
 def first_pass(**spec):
     with capped():
         job = Job.parse({"metadata": METADATA, "spec": {"script": "a.py"} | spec})
-        return reconcile(Snapshot(job, SETTINGS, 1000))
+        return reconcile(Observation(job, SETTINGS, 1000))
 
 
 def nested(levels):
@@ -100,7 +100,7 @@ def test_a_status(case):
     now = stored["status"]["group"]["clock"]["at"] + 1
     dated = job.status.completion_time in (None, stored["status"].get("completionTime"))  # the schema's date-time
     if dated and job.status.group == Job.parse(stored).status.group:
-        assert_storable(reconcile(Snapshot(job, SETTINGS, now, pods_of(job), listening_since=now)).status)
+        assert_storable(reconcile(Observation(job, SETTINGS, now, pods_of(job), listening_since=now)).status)
         assert next(iter(JobMetrics([(job, [])], now).collect())).samples
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from trainyard.controller.messages import Order
 from trainyard.local.channel import Channel
+from trainyard.protocol.orders import Order
 from trainyard_agent.supervisor.channel import Connection
 
 

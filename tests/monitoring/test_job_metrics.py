@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from tests.controller.world import SETTINGS, World
-from trainyard.controller.pods import Pod
-from trainyard.controller.restarts import MAX_CAUSES
+from trainyard.controller.faults.restarts import MAX_CAUSES
+from trainyard.controller.pods.state import PodState
 from trainyard.monitoring import logs
 from trainyard.monitoring.job_metrics import JobMetrics
 
@@ -44,7 +44,9 @@ def test_a_program_cannot_make_up_series_without_end():
 def test_only_gpus_on_a_node_are_held():
     devices = (("amd.com/gpu", 4), ("rdma/hca", 1))
     states = ({"node": "a"}, {"node": "a", "deleting": True}, {"node": "a", "released": True}, {})
-    assert series(World(), "gpus", [Pod("pod", "uid", "job", devices=devices, **state) for state in states]) == {(): 8}
+    assert series(World(), "gpus", [PodState("pod", "uid", "job", devices=devices, **state) for state in states]) == {
+        (): 8
+    }
 
 
 @pytest.mark.parametrize("log_format", ["json", "text"])

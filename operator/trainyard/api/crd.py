@@ -41,7 +41,7 @@ class _WithRules(GenerateJsonSchema):
 
 
 def _structural(node: Json, definitions: Json, defaults: bool) -> Json:
-    """Kubernetes takes OpenAPI 3.0 with no references, no null types and no `additionalProperties: false`."""
+    """Return the schema as Kubernetes takes it: with no references, null types or `additionalProperties: false`."""
     node = dict(node)
     for choice in node.pop("anyOf", []):
         if choice != {"type": "null"}:
@@ -84,7 +84,7 @@ def _frozen_paths(model: Any, editable: Any) -> Iterator[str]:
 
 
 def _edit_rules() -> list[Json]:
-    """Rules on the spec and not on its fields, since a field's own rule does not see it added or removed."""
+    """Return the rules that freeze fields. They are on the spec, as a field's own rule misses its removal."""
     never = "cannot be changed: delete the job and apply it again"
     not_now = "cannot be changed unless the job is suspended: set suspend to true first"
     rules = {

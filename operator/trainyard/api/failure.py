@@ -4,8 +4,6 @@ from enum import StrEnum
 
 from trainyard.api.model import Record, Timestamp
 
-HARDWARE_FAULT = "HardwareFault"
-
 
 class Failure(Record):
     """What last ended an attempt."""
@@ -17,7 +15,7 @@ class Failure(Record):
     rank: int | None = None
     """The rank that failed first, if it was one rank."""
     pod: str | None = None
-    """The pod where it began."""
+    """The pod in which the failure began."""
     node: str | None = None
     """That pod's node."""
     exit_code: int | None = None
@@ -25,7 +23,7 @@ class Failure(Record):
     signal: str | None = None
     """The signal, if one killed the process."""
     time: Timestamp | None = None
-    """When the operator learnt of it."""
+    """When the operator learnt of the failure."""
 
 
 class Kind(StrEnum):
@@ -44,9 +42,9 @@ class Fault(Record):
     """The best-known cause of the stop that is under way."""
 
     kind: Kind
-    """Its place in the order of blame."""
+    """The fault's place in the order of blame."""
     summary: str
-    """One line about it."""
+    """The fault in one line."""
     failure: Failure
     fatal: bool = False
     """Whether another attempt would fail in the same way."""

@@ -1,4 +1,4 @@
-"""What the operator remembers of a job beyond what it shows. It is stored in the status."""
+"""What the operator remembers of a job beyond what the status shows to users. It is stored in status.group."""
 
 from enum import StrEnum
 from operator import not_
@@ -23,22 +23,22 @@ class Streak(Record):
     """What has gone wrong since the last checkpoint at a later step."""
 
     step: int = 0
-    """That checkpoint's step."""
+    """The step of that checkpoint."""
     failures: int = 0
-    """What maxFailures limits."""
+    """The failures that count against maxFailures."""
     hardware: int = Field(0, exclude_if=not_)
     """Hardware faults that were counted as disruptions."""
     idle: int = 0
     """Failed attempts in a row that made no progress."""
     node: str | None = None
-    """Where the last failure began."""
+    """The node on which the last failure began."""
 
 
 class Clock(Record):
-    """Seconds, counted up to the last write."""
+    """The seconds that the job has spent on each activity, counted up to the last write."""
 
     at: float
-    """When that was, in seconds since 1970."""
+    """When the last write was, in seconds since 1970."""
     queued: float = 0
     """See time.queuedSeconds."""
     held: float = Field(0, exclude_if=not_)
@@ -48,7 +48,7 @@ class Clock(Record):
     recovering: float = 0
     """See time.recoveringSeconds."""
     recovering_before: float | None = None
-    """What recovering was when the last fault came."""
+    """The value of recovering when the last fault came."""
     wasted: float = 0
     """The part of training that no checkpoint kept."""
     stepped: bool = False
@@ -59,31 +59,52 @@ class PinnedCode(Record):
     """The code that the job's first pod got from its ConfigMap or from S3."""
 
     digest: str = Field(max_length=64)
-    """Its SHA-256."""
+    """The code's SHA-256."""
     version: str | None = Field(None, max_length=1024)
     """The object's version, if its bucket keeps them."""
 
 
+class MemberRecord(Record):
+    """One member of the group. A member outlives its pods."""
+
+    id: int
+    """The member's number in its job. The names of its pods and its host name follow from it."""
+    role: str
+    """What the member does: worker, head, driver or submitter."""
+    group: str | None = None
+    """The group that a Ray worker belongs to."""
+    serial: int = Field(0, exclude_if=not_)
+    """Which of the member's successive pods is the current one. The pod's name follows from it."""
+    rank: int | None = None
+    """The member's node rank. A member without one takes no part in the attempt."""
+    pod: str | None = None
+    """The name of the current pod, if KubeRay made it."""
+    joining: bool = Field(False, exclude_if=not_)
+    """Whether the member's lost pod is being replaced while the attempt goes on."""
+
+
 class RayGroup(Record):
-    """What only a Ray job needs remembered."""
+    """What the operator remembers of a Ray job only."""
 
     head: str | None = None
     """The UID of the head's pod."""
     address: str | None = None
-    """Its address."""
+    """The address of the head's pod."""
     joining: list[int] = Field(default_factory=list)
-    """Node ranks whose lost pods are being replaced while the attempt goes on."""
+    """The ids of the members that are joining. The first release reads this in place of members."""
     lost: Fault | None = None
     lost_at: float | None = None
-    """When that was counted, and then when its replacement joined."""
+    """When the last loss of a worker or a submitter was counted."""
+    replacement_joined_at: float | None = None
+    """When the last of the pods that replace that loss joined."""
     progress_at: float | None = None
     """When the step that the status shows was reported."""
     completed_at: float | None = None
     """When the driver was seen to have finished, and the workers were asked for their last progress."""
     serial: int = 0
-    """Which of the job's successive RayClusters is the current one. Its name follows from this."""
+    """Which of the job's successive RayClusters is the current one. The RayCluster's name follows from this."""
     adopted: list[str] = Field(default_factory=list)
-    """For each node rank, the pod of KubeRay's making that is the member, or nothing."""
+    """For each member, the pod that KubeRay made for it. The first release reads this in place of members."""
     dismissed: list[str] = Field(default_factory=list)
     """KubeRay's pods that have been members and still exist."""
 
@@ -97,10 +118,12 @@ class Group(Record):
     """Whether there are no pods, or the ranks are to wait, run or stop."""
     since: float
     """When this stage began, in seconds since 1970."""
+    members: list[MemberRecord] = Field(default_factory=list, exclude_if=not_)
+    """The group's members, in the order of their ids."""
     serials: list[int]
-    """For each node rank, which of its successive pods is the member. The pod's name follows from it."""
+    """For each member, its serial. The first release reads this in place of members."""
     spec_digest: str = ""
-    """Of the spec that the pods were built from. From version 2 on, it begins with its version and a colon."""
+    """A digest of the spec that the pods were built from. From version 2 on, it begins with its version."""
     admission: int = Field(0, exclude_if=not_)
     """Which of the job's successive Workloads and PodGroups is the current one. Their name follows from this."""
     causes: dict[str, int] = Field(default_factory=dict, exclude_if=not_)
@@ -117,7 +140,7 @@ class Group(Record):
     resume_from: str | None = None
     """The last checkpoint when the ranks started."""
     retry_at: float | None = None
-    """No pod is created and no rank started before this."""
+    """No pod is created and no rank started before this time."""
     partial_since: float | None = None
     """Since when some pods have had a node and others have found none."""
     suspected_at: float | None = None
@@ -131,5 +154,5 @@ class Group(Record):
     """Reasons of the warnings raised in this attempt."""
 
     def entering(self, stage: Stage, now: float) -> "Group":
-        """Without the waits of the stage before."""
+        """Return the group in a new stage, with the previous stage's timers cleared."""
         return self.but(stage=stage, since=now, retry_at=None, partial_since=None, suspected_at=None, hung_at=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from trainyard.api import group, names
+from trainyard.api import group, member_lists, names
 from trainyard.api.model import Json, epoch, first_problem
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
@@ -59,12 +59,13 @@ class Job:
 
 
 def _read_status(stored: Json) -> tuple[Status, int | None]:
+    """Return the status, and the version of its group if a later release wrote it."""
     later = None
     match stored:
         case {"group": {"version": int(version)}} if version > group.VERSION:
             stored, later = stored | {"group": None}, version
     try:
-        return Status.model_validate(stored, extra="ignore"), later
+        return member_lists.with_records(Status.model_validate(stored, extra="ignore")), later
     except ValidationError as invalid:
         if later:
             return Status(), later

@@ -11,7 +11,7 @@ MAX_DEPTH = 32
 
 
 def _shallow(document: Json) -> Json:
-    """No schema can say this, and the API server takes 10,000 levels."""
+    """Refuse a document that is nested too deeply. No schema can limit that, and the API server takes 10,000 levels."""
     level: list[Any] = [document]
     for _ in range(MAX_DEPTH):
         children = (child for parent in level for child in (parent.values() if isinstance(parent, dict) else parent))
@@ -27,7 +27,7 @@ Schemaless = Annotated[
 
 
 class Model(BaseModel):
-    """Frozen, camelCase on the wire, and described by the docstring under each field."""
+    """A frozen model with camelCase JSON. The docstring under each field becomes its description in the CRD."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -47,12 +47,17 @@ class Model(BaseModel):
 
 
 class Record(Model):
+    """A model that the operator writes, and so must be able to change."""
+
     def but(self, **changes: object) -> Self:
+        """Return a copy with these fields changed. hack/mypy_records.py has mypy check their names and types."""
+        if unknown := changes.keys() - self.__dict__.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
         return self.model_copy(update=changes)
 
 
 def first_problem(root: str, invalid: ValidationError) -> str:
-    """Such as "spec.nodes: Input should be a valid integer"."""
+    """Return the first error with its path, such as "spec.nodes: Input should be a valid integer"."""
     first = invalid.errors()[0]
     path = ".".join(str(part)[:128] for part in (root, *first["loc"]))
     return f"{path}: {first['msg'].removeprefix('Value error, ')}"
@@ -70,7 +75,7 @@ def epoch(text: str) -> float:
 
 
 def cel(rules: dict[str, str]) -> Json:
-    """The schema extension that holds CEL expressions and their messages."""
+    """Return the schema extension that holds CEL expressions and their messages."""
     return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules.items()]}
 
 

@@ -9,9 +9,7 @@ from trainyard.api.failure import Failure
 from trainyard.api.group import Group
 from trainyard.api.model import Json, Record, Timestamp
 from trainyard.api.ray import RayCluster
-
-QUEUED = "Queued"
-"""The reason while a queue or a gang scheduler holds the job back."""
+from trainyard.api.reasons import Reason
 
 
 class Phase(StrEnum):
@@ -27,7 +25,7 @@ class Condition(Record):
     """One fact about the job, for kubectl wait."""
 
     type: str
-    """The phase that it speaks of."""
+    """The phase that the condition is about."""
     status: Literal["True", "False"]
     """Whether the job is in that phase."""
     reason: str
@@ -46,7 +44,7 @@ class Nodes(Record):
     desired: int
     """Pods that the job needs."""
     summary: str
-    """Both, as kubectl get shows them."""
+    """Both numbers, as kubectl get shows them."""
 
 
 class Progress(Record):
@@ -76,7 +74,7 @@ class SavedCheckpoint(Record):
     """The last complete checkpoint."""
 
     uri: str
-    """Where it is."""
+    """Where the checkpoint is."""
     step: int | None = None
     """The step at which it was taken."""
 
@@ -85,7 +83,7 @@ class Resumed(Record):
     """The checkpoint that the program last went on from."""
 
     uri: str
-    """Where it is."""
+    """Where the checkpoint is."""
     step: int | None = None
     """The step at which it was taken."""
     job: str | None = None
@@ -110,15 +108,15 @@ class Status(Record):
 
     phase: Phase = Phase.PENDING
     """Where the job stands."""
-    reason: str = "Creating"
-    """Why, in one word."""
+    reason: str = Reason.CREATING.value
+    """Why the job is in its phase, in one word."""
     message: str = ""
-    """Why, in a sentence."""
+    """Why the job is in its phase, in a sentence."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
-    """One for each phase that can be waited for."""
+    """One condition for each phase that can be waited for."""
     observed_generation: int | None = None
     """The generation of the spec that this status answers."""
     attempt: int = 1

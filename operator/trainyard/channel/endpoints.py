@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from trainyard.cluster.mailbox import Mailbox
-from trainyard.controller.messages import BadReport, Report
+from trainyard.protocol.reports import BadReport, Report
 
 REPORT_PATH, ORDER_PATH = "/v1/report", "/v1/order"
 MAX_BODY_BYTES = 256 * 1024

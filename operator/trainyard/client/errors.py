@@ -2,7 +2,7 @@
 
 import re
 
-from trainyard.controller.messages import plain
+from trainyard.api.text import plain
 
 
 class TrainyardError(Exception):

@@ -7,7 +7,7 @@ from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json, epoch
 from trainyard.api.status import public_status
-from trainyard.controller.messages import plain
+from trainyard.api.text import plain
 from trainyard.runtimes.sizing import sized
 
 RANK_PREFIX = re.compile(rb"\[rank (\d{1,9})\] ")

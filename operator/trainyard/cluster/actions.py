@@ -10,8 +10,9 @@ from trainyard.api.model import Json
 from trainyard.api.reasons import Reason
 from trainyard.cluster.client import JOBS, PODS, ApiError, Client, Resource
 from trainyard.cluster.state import State
-from trainyard.controller.pods import Pod
-from trainyard.controller.snapshot import Actions, Refusal, Sole
+from trainyard.controller.observation import Refusal
+from trainyard.controller.plan import Actions, Prune
+from trainyard.controller.pods.state import PodState
 from trainyard.runtimes.scheduling import MANAGED, RETRIABLE
 
 AT_ONCE = 16
@@ -42,9 +43,9 @@ async def perform(client: Client, state: State, job: Job, actions: Actions) -> N
             _raise_unless_there(error, probably_exists=actions.shared_exist and body["kind"] != "Pod")
             return
         if body["kind"] == "Pod":
-            state.pods.put(Pod.parse(created))
+            state.pods.put(PodState.parse(created))
 
-    await _prune(client, state, job, actions.only)  # first, or KubeRay would replace the pods that are deleted next
+    await _prune(client, state, job, actions.prune)  # first, or KubeRay would replace the pods that are deleted next
     await change_pods(client, state, actions)
     await _each(create, actions.shared)
     await _each(create, actions.create[:1])  # alone: if it is refused, the others would be too
@@ -57,18 +58,18 @@ async def perform(client: Client, state: State, job: Job, actions: Actions) -> N
 async def change_pods(client: Client, state: State, actions: Actions) -> None:
     """Delete and patch pods. Each request names the pod's UID, so a later pod of the same name is not touched."""
 
-    async def change(request: tuple[str, Pod, Json]) -> None:
+    async def change(request: tuple[str, PodState, Json]) -> None:
         method, pod, body = request
         try:
-            state.pods.put(Pod.parse(await client.request(method, PODS.path(pod.namespace, pod.name), body)))
+            state.pods.put(PodState.parse(await client.request(method, PODS.path(pod.namespace, pod.name), body)))
         except ApiError as error:
             if error.code not in GONE_OR_REPLACED:
                 raise
 
-    def patches(pods: Sequence[Pod], metadata: Json, **more: Json) -> list[tuple[str, Pod, Json]]:
+    def patches(pods: Sequence[PodState], metadata: Json, **more: Json) -> list[tuple[str, PodState, Json]]:
         return [("PATCH", pod, {"metadata": {"uid": pod.uid} | metadata, **more}) for pod in pods]
 
-    requests: list[tuple[str, Pod, Json]] = [
+    requests: list[tuple[str, PodState, Json]] = [
         (
             "DELETE",
             removal.pod,
@@ -77,28 +78,28 @@ async def change_pods(client: Client, state: State, actions: Actions) -> None:
         for removal in actions.delete
     ]
     requests += patches(actions.end, {}, spec={"activeDeadlineSeconds": 1})
-    requests += patches(actions.let_go, {"$deleteFromPrimitiveList/finalizers": [MANAGED]})
-    requests += patches(actions.close, {"annotations": {RETRIABLE: "false"}})
+    requests += patches(actions.remove_finalizer, {"$deleteFromPrimitiveList/finalizers": [MANAGED]})
+    requests += patches(actions.mark_final, {"annotations": {RETRIABLE: "false"}})
     await _each(change, requests)
 
 
-async def _prune(client: Client, state: State, job: Job, only: tuple[Sole, ...]) -> None:
+async def _prune(client: Client, state: State, job: Job, prunes: tuple[Prune, ...]) -> None:
     """Delete the job's RayClusters and PodGroups other than the wanted ones.
 
     These kinds are not watched, since their CRDs may come and go. So each leader prunes blindly, once for each name.
     """
     job_state = state.job_states.get(job.uid)
-    if not job_state or job_state.pruned == only:
+    if not job_state or job_state.pruned == prunes:
         return
-    for sole in only:
-        path = Resource.of({"apiVersion": sole.api_version, "kind": sole.kind}).path(job.namespace)
-        own, others = f"{names.JOB_UID_LABEL}={job.uid}", f"metadata.name!={sole.name or ''}"
+    for prune in prunes:
+        path = Resource.of({"apiVersion": prune.api_version, "kind": prune.kind}).path(job.namespace)
+        own, others = f"{names.JOB_UID_LABEL}={job.uid}", f"metadata.name!={prune.name or ''}"
         try:
             await client.request("DELETE", path, labelSelector=own, fieldSelector=others)
         except ApiError as error:
             if error.code != 404:
                 raise
-    job_state.pruned = only
+    job_state.pruned = prunes
 
 
 def _missing(body: Json) -> Refusal:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from trainyard.api.job import Job
-from trainyard.controller.pods import Pod
+from trainyard.controller.pods.state import PodState
 
-T = TypeVar("T", Job, Pod)
+T = TypeVar("T", Job, PodState)
 TOMBSTONE_SECONDS = 900
 
 

@@ -6,7 +6,7 @@ import time
 from trainyard.api.job import Job
 from trainyard.api.model import timestamp
 from trainyard.cluster.client import ApiError, Client
-from trainyard.controller.snapshot import Event
+from trainyard.controller.plan import Event
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from trainyard.cluster import versions
 from trainyard.cluster.cache import Cache, T
 from trainyard.cluster.client import JOBS, PODS, ApiError, Client
 from trainyard.cluster.state import State
-from trainyard.controller.pods import Pod
+from trainyard.controller.pods.state import PodState
 from trainyard.settings import Settings
 
 MANY_PODS = 50
@@ -49,7 +49,7 @@ async def relist_all(client: Client, state: State, settings: Settings) -> None:
         pods = [pod for pod in state.pods.all() if scope in (None, pod.namespace)]
         try:
             # Pods first: a job that is known without them would look as if it had lost them.
-            await _relist(client, state.pods, Pod.parse, pods, PODS.path(scope), labelSelector=names.JOB_LABEL)
+            await _relist(client, state.pods, PodState.parse, pods, PODS.path(scope), labelSelector=names.JOB_LABEL)
             await _relist(client, state.jobs, Job.parse, jobs, JOBS.path(scope))
             state.note_listed(scope or "")
         except ApiError as error:
@@ -63,7 +63,7 @@ async def refresh_pods(client: Client, state: State, job: Job) -> None:
     """Make sure that the cache shows the job's pods as they are now."""
     path, selector = PODS.path(job.namespace), f"{names.JOB_LABEL}={job.name}"
     if len(state.pods.of_job(job.uid)) < MANY_PODS or not await _is_cached(client, state, job, path, selector):
-        await _relist(client, state.pods, Pod.parse, state.pods.of_job(job.uid), path, labelSelector=selector)
+        await _relist(client, state.pods, PodState.parse, state.pods.of_job(job.uid), path, labelSelector=selector)
 
 
 async def _is_cached(client: Client, state: State, job: Job, path: str, selector: str) -> bool:

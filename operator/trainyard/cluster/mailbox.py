@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from trainyard.api.model import Json
-from trainyard.controller.messages import Order, Report
-from trainyard.controller.snapshot import Heard
+from trainyard.controller.observation import ReceivedReport
+from trainyard.protocol.capabilities import restricted
+from trainyard.protocol.orders import Order
+from trainyard.protocol.reports import Report
 from trainyard.runtimes.naming import digest
 
 
@@ -17,8 +19,8 @@ class Mailbox:
         """`on_change` is called for each report that says something new, with whether a decision is due at once."""
         self.orders: Mapping[str, Order] = {}
         """The keys are the job's members."""
-        self.reports: dict[str, Heard] = {}
-        self.recorded: Mapping[str, Heard] = {}
+        self.reports: dict[str, ReceivedReport] = {}
+        self.recorded: Mapping[str, ReceivedReport] = {}
         """The reports that the stored status reflects."""
         self._on_change = on_change
         self._documents: dict[str, Json] = {}
@@ -38,7 +40,9 @@ class Mailbox:
         before = _report_of(self.reports.get(name), pod_uid)
         if before and before.sequence > report.sequence:
             return
-        self.reports[name] = Heard(report, pod_uid, time.time())
+        self.reports[name] = ReceivedReport(report, pod_uid, time.time())
+        if report.capabilities != (before.capabilities if before else []):
+            self._order_changed(name)
         if not before or before.essence != report.essence:
             self._on_change(True)
         elif before.sequence != report.sequence:
@@ -50,9 +54,11 @@ class Mailbox:
         return report.sequence if report else 0
 
     def order_document(self, name: str) -> Json:
-        """Return a member's order as it is sent, with the tag by which the agent says which order it has."""
+        """Return as much of a member's order as its agent knows, with the tag by which it says which order it has."""
         if name not in self._documents:
-            self._documents[name] = _tagged(self.orders[name])
+            received = self.reports.get(name)
+            capabilities = received.report.capabilities if received else ()
+            self._documents[name] = _tagged(restricted(self.orders[name], capabilities))
         return self._documents[name]
 
     def is_current(self, name: str, tag: str | None) -> bool:
@@ -71,6 +77,10 @@ class Mailbox:
             if not subscribers:
                 del self._subscribers[name]
 
+    def forget_reports(self) -> None:
+        """Drop all reports, and with them what the agents can do."""
+        self.reports, self.recorded, self._documents = {}, {}, {}
+
     def wake_all(self) -> None:
         """Wake every request that waits for an order."""
         for name in self._subscribers:
@@ -82,7 +92,7 @@ class Mailbox:
             wake()
 
 
-def _report_of(received: Heard | None, pod_uid: str) -> Report | None:
+def _report_of(received: ReceivedReport | None, pod_uid: str) -> Report | None:
     """Return the report, unless an earlier pod of the same name sent it."""
     return received.report if received and received.pod_uid == pod_uid else None
 

@@ -1,9 +1,9 @@
 """Look-ups of why a pod, a RayCluster or a Kueue Workload is stuck, which the operator's watches do not show."""
 
+from trainyard.api.text import plain
 from trainyard.cluster.client import EVENTS, ApiError, Client, Resource
-from trainyard.controller.messages import plain
-from trainyard.controller.pods import Obstacle, explain
-from trainyard.controller.snapshot import Subject
+from trainyard.controller.plan import Subject
+from trainyard.controller.pods.complaints import Obstacle, explain
 from trainyard.runtimes.scheduling import KUEUE
 
 # These Events name no cause. The first three follow an Event that does, and a probe fails whatever holds a pod up.

@@ -10,10 +10,10 @@ from trainyard.api.job import Job
 from trainyard.cluster.cache import Cache
 from trainyard.cluster.mailbox import Mailbox
 from trainyard.cluster.queue import WorkQueue
-from trainyard.controller.members import member_names
-from trainyard.controller.orders import order_for
-from trainyard.controller.pods import Obstacle, Pod
-from trainyard.controller.snapshot import Sole
+from trainyard.controller.orders import orders_for
+from trainyard.controller.plan import Prune
+from trainyard.controller.pods.complaints import Obstacle
+from trainyard.controller.pods.state import PodState
 
 PROGRESS_DELAY = 1.0
 """How long a pass is put off after a report that holds only progress."""
@@ -35,9 +35,9 @@ class JobState:
     obstacles: dict[str, Obstacle] = field(default_factory=dict)
     """By name, what holds up the object that a plan last asked about."""
     obstacles_read_at: float = 0.0
-    ended_pods: dict[str, Pod] = field(default_factory=dict)
+    ended_pods: dict[str, PodState] = field(default_factory=dict)
     """The last state of members that KubeRay deletes as soon as they end. The deletion would look like a disruption."""
-    pruned: tuple[Sole, ...] = ()
+    pruned: tuple[Prune, ...] = ()
     """What this leader has already pruned."""
     progress_written_at: float = float("-inf")
     progress_slot: float | None = None
@@ -55,7 +55,7 @@ class JobState:
             return
         partial = job.status.group and job.status.group.partial_since and not job.status.finished
         self.partial_until = float("inf") if partial else min(self.partial_until, time.time())
-        orders = {} if job.deleting else dict.fromkeys(member_names(job, job.status), order_for(job))
+        orders = {} if job.deleting else orders_for(job)
         self.mailbox.publish(orders)
         self.ended_pods = {name: pod for name, pod in self.ended_pods.items() if name in orders}
 
@@ -64,7 +64,7 @@ class State:
     def __init__(self) -> None:
         self.queue = WorkQueue()
         self.jobs: Cache[Job] = Cache(lambda job: job.uid, self._job_changed)
-        self.pods: Cache[Pod] = Cache(lambda pod: pod.job_uid, self.queue.add, self._remember_if_ended)
+        self.pods: Cache[PodState] = Cache(lambda pod: pod.job_uid, self.queue.add, self._remember_if_ended)
         self.job_states: dict[str, JobState] = {}
         """By UID, one for each job in the cache."""
         self.listening_since = self._ticked_at = self._led_since = time.time()
@@ -79,7 +79,8 @@ class State:
             self.leading, self._after_outage = True, after_outage
             self.listening_since = self._led_since = time.time()
             for job_state in self.job_states.values():  # another leader may have acted since this one's last term
-                job_state.pruned, job_state.mailbox.reports, job_state.mailbox.recorded = (), {}, {}
+                job_state.pruned = ()
+                job_state.mailbox.forget_reports()
             for uid in {*self.job_states, *(pod.job_uid for pod in self.pods.all())}:
                 self.queue.add(uid)
             try:
@@ -122,7 +123,7 @@ class State:
             for uid in self.job_states:
                 self.queue.add(uid)
 
-    def pods_of(self, job: Job) -> dict[str, Pod]:
+    def pods_of(self, job: Job) -> dict[str, PodState]:
         """Return the job's pods by name. Pods of other namespaces are left out, since a pod can claim any owner."""
         job_state = self.job_states.get(job.uid)
         live = {pod.name: pod for pod in self.pods.of_job(job.uid) if pod.namespace == job.namespace}
@@ -133,7 +134,7 @@ class State:
         younger = (other for other in self.jobs.all() if (other.created, other.uid) > (job.created, job.uid))
         return max((self.job_states[other.uid].partial_until for other in younger), default=float("-inf"))
 
-    def _remember_if_ended(self, pod: Pod) -> None:
+    def _remember_if_ended(self, pod: PodState) -> None:
         job_state = self.job_states.get(pod.job_uid)
         if job_state and pod.ray_cluster and pod.ended and pod.name in job_state.mailbox.orders:
             job_state.ended_pods[pod.name] = pod

@@ -19,7 +19,7 @@ from trainyard.cluster.client import JOBS, PODS, Client, retry_forever
 from trainyard.cluster.connection import Connection, resource_of
 from trainyard.cluster.lists import relist_all, store
 from trainyard.cluster.state import State
-from trainyard.controller.pods import Pod
+from trainyard.controller.pods.state import PodState
 from trainyard.settings import Settings
 
 RESYNC_SECONDS, RETRY_SECONDS = 600, 60
@@ -73,7 +73,7 @@ class Watches:
 
         kopf.on.login(registry=registry)(login)
         kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(follow(state.jobs, Job.parse))
-        kopf.on.event("v1", "pods", registry=registry)(follow(state.pods, Pod.parse))
+        kopf.on.event("v1", "pods", registry=registry)(follow(state.pods, PodState.parse))
         identity: Any = socket.gethostname()  # kopf's own choice needs an entry in /etc/passwd
         await kopf.operator(
             registry=registry,

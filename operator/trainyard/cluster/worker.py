@@ -10,9 +10,12 @@ from trainyard.cluster import actions, events, lists, obstacles
 from trainyard.cluster.client import JOBS, RAY_CLUSTERS, ApiError, Client
 from trainyard.cluster.metrics import RECONCILE_ERRORS, RECONCILE_SECONDS
 from trainyard.cluster.state import JobState, State
-from trainyard.controller import children, ray_group, waiting
+from trainyard.controller import children
+from trainyard.controller.observation import Observation
+from trainyard.controller.plan import Plan
+from trainyard.controller.ray import clusters
 from trainyard.controller.reconcile import reconcile
-from trainyard.controller.snapshot import Plan, Snapshot
+from trainyard.controller.scheduling.obstacles import PATIENCE
 from trainyard.settings import Settings
 
 WORKERS = 16
@@ -74,7 +77,7 @@ class Workers:
         told, job_state.left_alone = job_state.left_alone, bool(job.later_version and not job.deleting)
         if job.namespace in self._state.unlisted or (told and job_state.left_alone):
             return
-        has_kuberay = ray_group.is_undecided(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
+        has_kuberay = clusters.is_undecided(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
         observation = replace(self._observe(job, job_state), has_kuberay=has_kuberay)
         plan = reconcile(observation)
         if plan.needs_fresh_pods:
@@ -88,22 +91,22 @@ class Workers:
                 observation = replace(self._observe(current, job_state), refusal=refused.refusal)
                 await self._apply(reconcile(observation), observation, job_state)
 
-    def _observe(self, job: Job, job_state: JobState) -> Snapshot:
+    def _observe(self, job: Job, job_state: JobState) -> Observation:
         self._state.tick()
         partial_since = job.status.group and job.status.group.partial_since
         due = partial_since and time.time() + 1 >= partial_since + job.spec.timeouts.gang_seconds
-        return Snapshot(
+        return Observation(
             rival_at=self._state.rival_at(job) if due else float("-inf"),
             job=job,
             settings=self._settings,
             now=time.time(),
             pods=self._state.pods_of(job),
-            heard=dict(job_state.mailbox.reports),
+            reports=dict(job_state.mailbox.reports),
             listening_since=self._state.listening_since,
             complaints=job_state.obstacles,
         )
 
-    async def _apply(self, plan: Plan, observation: Snapshot, job_state: JobState) -> None:
+    async def _apply(self, plan: Plan, observation: Observation, job_state: JobState) -> None:
         job, queue = observation.job, self._state.queue
         if plan.wake_at is not None:
             queue.add_after(job.uid, plan.wake_at - time.time())
@@ -113,13 +116,13 @@ class Workers:
         else:
             if changed:
                 await self._write(job, plan)
-            job_state.mailbox.recorded = dict(observation.heard)
+            job_state.mailbox.recorded = dict(observation.reports)
         try:
             await actions.perform(self._client, self._state, job, plan.actions)
         finally:
             for event in plan.events:
                 await events.post(self._client, job, event)
-        if plan.ask_about and observation.now >= job_state.obstacles_read_at + waiting.PATIENCE:
+        if plan.ask_about and observation.now >= job_state.obstacles_read_at + PATIENCE:
             job_state.obstacles_read_at = observation.now
             obstacle = await obstacles.look_up(self._client, job.namespace, plan.ask_about)
             job_state.obstacles = {plan.ask_about.name: obstacle} if obstacle else {}

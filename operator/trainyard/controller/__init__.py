@@ -1,1 +1,1 @@
-"""The pure core: what a job's status and children should be, given what is known. It does no I/O and reads no clock."""
+"""The pure core. `reconcile.py` turns an observation of one job into a plan, and does no I/O."""

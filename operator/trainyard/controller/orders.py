@@ -1,37 +1,55 @@
-"""What an agent is to do. It follows from the stored status alone, so any operator gives the same order."""
+"""Makes each member's order. Orders follow from the stored status alone, so every replica gives the same ones."""
 
 from trainyard.api.group import Stage
 from trainyard.api.job import Job
-from trainyard.controller import stopping
-from trainyard.controller.members import ray_of
-from trainyard.controller.messages import Order
+from trainyard.controller.group import records_of
+from trainyard.controller.members import member_names
+from trainyard.controller.runtime_choice import runtime_of
+from trainyard.controller.stages import stopping
+from trainyard.protocol.orders import Order
 from trainyard.runtimes.pytorch import master_port
 
 
-def order_for(job: Job) -> Order:
-    """The order for every member of the job's group."""
+def orders_for(job: Job) -> dict[str, Order]:
+    """Return each member's own order, by the name of its pod.
+
+    The order to wait has the member's rank too, so that its agent can import the program's modules under that rank.
+    """
+    order, names, records = shared_order(job), member_names(job, job.status), records_of(job.status)
+    if order.action in ("stop", "exit") or not runtime_of(job).runs_ranks:
+        return dict.fromkeys(names, order)
+    nodes = sum(record.rank is not None for record in records)
+    waiting = Order(action="wait", attempt=order.attempt)
+    return {
+        name: waiting if record.rank is None else order.but(node_rank=record.rank, nodes=nodes)
+        for name, record in zip(names, records, strict=True)
+    }
+
+
+def shared_order(job: Job) -> Order:
+    """Return the part of the order that is the same for all members."""
     status, group = job.status, job.status.group
     if status.finished or not group:
         return Order(action="exit")
-    ray = ray_of(status)
-    order = Order(action="wait", attempt=status.attempt, head=ray.head, head_address=ray.address)
-    if group.stage in (Stage.DORMANT, Stage.ASSEMBLING):
-        return order
+    order = Order(action="wait", attempt=status.attempt)
     if group.stage == Stage.STOPPING:
-        return order.but(action="stop", grace_seconds=stopping.grace_seconds(status, job.spec))
-    return order.but(
-        action="run",
-        address=group.address,
-        port=master_port(status.attempt),
-        resume_from=group.resume_from,
-        takes_over=ray.lost is not None,
-        hurry=ray.completed_at is not None,
-        inspect=group.hung_at is not None,
-    )
+        order = order.but(action="stop", grace_seconds=stopping.grace_seconds(status, job.spec))
+    elif group.stage == Stage.RUNNING:
+        order = order.but(
+            action="run",
+            address=group.address,
+            port=master_port(status.attempt),
+            resume_from=group.resume_from,
+            inspect=group.hung_at is not None,
+        )
+    return runtime_of(job).order(status, order)
 
 
 def succession(job: Job | None) -> str:
-    """For a pod that is no member any more. By this a submitter knows whether to leave its remote job running."""
-    if not job or job.deleting or order_for(job).action != "run":
+    """Return whether a pod that is no member any more has a successor: none, awaited or present.
+
+    A submitter leaves its remote job running only for a successor.
+    """
+    if not job or job.deleting or shared_order(job).action != "run":
         return "none"
-    return "awaited" if ray_of(job.status).joining else "present"
+    return "awaited" if any(record.joining for record in records_of(job.status)) else "present"

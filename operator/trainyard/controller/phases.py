@@ -1,9 +1,8 @@
-"""Setting a status's phase, and what follows from it."""
+"""Sets a status's phase, reason and message, and the fields that follow from them."""
 
 from trainyard.api.model import timestamp
 from trainyard.api.status import Condition, Nodes, Phase, Status
-from trainyard.controller import progress
-from trainyard.controller.snapshot import Event, Step
+from trainyard.controller.plan import Decision, Event
 
 WAITED_FOR = (Phase.RUNNING, Phase.SUSPENDED, Phase.SUCCEEDED, Phase.FAILED)
 MAX_MESSAGE = 1024
@@ -17,14 +16,20 @@ def count(status: Status, ready: int, desired: int) -> Status:
     return status.but(nodes=Nodes(ready=ready, desired=desired, summary=f"{ready}/{desired}"))
 
 
-def finish(status: Status, phase: Phase, reason: str, message: str, now: float) -> Step:
-    status = say(progress.at_rest(status), phase, reason, message).but(completion_time=timestamp(now))
+def at_rest(status: Status) -> Status:
+    """Return the status without an estimate of the time left, since nothing trains."""
+    return status.but(progress=status.progress and status.progress.but(eta=None, eta_seconds=None))
+
+
+def finish(status: Status, phase: Phase, reason: str, message: str, now: float) -> Decision:
+    status = say(at_rest(status), phase, reason, message).but(completion_time=timestamp(now))
     if status.nodes:
         status = count(status, 0, status.nodes.desired)
-    return Step(status, (Event(reason, status.message, warning=phase == Phase.FAILED),))
+    return Decision(status, (Event(reason, status.message, warning=phase == Phase.FAILED),))
 
 
 def with_conditions(status: Status, now: float) -> Status:
+    """Return the status with a condition for each phase that `kubectl wait` can wait for."""
     before = {condition.type: condition for condition in status.conditions}
     conditions = []
     for phase in WAITED_FOR:

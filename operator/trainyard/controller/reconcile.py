@@ -1,26 +1,23 @@
-"""One pass over one job."""
+"""One pass over one job: the stage decides the new status, and the job's children follow from that status."""
 
 from dataclasses import replace
 
+from trainyard.api import member_lists, roles
 from trainyard.api.group import Clock, Group, Stage
 from trainyard.api.model import timestamp
+from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
-from trainyard.controller import (
-    assembling,
-    children,
-    dormant,
-    phases,
-    progress,
-    ray_group,
-    requests,
-    running,
-    same_code,
-    stopping,
-    timekeeping,
-)
-from trainyard.controller.members import group_of, members_of, ray_of, with_group, with_ray
-from trainyard.controller.snapshot import Event, Plan, Snapshot, Step
-from trainyard.runtimes import seats
+from trainyard.controller import children, phases
+from trainyard.controller.consistency import same_code
+from trainyard.controller.faults import requested_stops
+from trainyard.controller.group import group_of, with_group
+from trainyard.controller.members import Member
+from trainyard.controller.observation import Observation
+from trainyard.controller.plan import Decision, Event, Plan
+from trainyard.controller.progress import reported, timekeeping
+from trainyard.controller.runtime import Runtime
+from trainyard.controller.runtime_choice import runtime_of
+from trainyard.controller.stages import assembling, dormant, running, stopping
 
 STAGES = {
     Stage.DORMANT: dormant.rest,
@@ -30,34 +27,35 @@ STAGES = {
 }
 
 
-def reconcile(snapshot: Snapshot) -> Plan:
-    job, now = snapshot.job, snapshot.now
+def reconcile(observation: Observation) -> Plan:
+    job, now = observation.job, observation.now
     if job.later_version and not job.deleting:
         message = (
             f"A later release of Trainyard wrote this job's status (status.group.version is {job.later_version}), so "
             "this operator leaves the job and its pods alone. Upgrade the operator, and the job goes on."
         )
-        return Plan(job.status, events=(Event("OperatorTooOld", message, warning=True),))
+        return Plan(job.status, events=(Event(Reason.OPERATOR_TOO_OLD, message, warning=True),))
     if job.deleting:
-        actions, wake = children.after_deletion(list(snapshot.pods.values()), now)
+        actions, wake = children.after_deletion(list(observation.pods.values()), now)
         return Plan(job.status, actions, wake_at=wake)
 
-    step = Step(job.status) if job.status.finished else _decide(snapshot)
-    status = step.status
-    wake_at = step.wake_at + children.wake_times(status, snapshot)
+    runtime = runtime_of(job)
+    decision = Decision(job.status) if job.status.finished else _decide(observation, runtime)
+    status = decision.status
+    wake_at = decision.wake_at + children.wake_times(status, observation)
     return Plan(
         status=status,
-        actions=children.actions_for(status, snapshot),
-        events=step.events,
+        actions=children.actions_for(status, observation, runtime),
+        events=decision.events,
         wake_at=min((time for time in wake_at if now < time < float("inf")), default=None),
-        needs_fresh_pods=step.needs_fresh_pods,
-        ask_about=step.ask_about,
-        can_wait=_only_progress(job.status, status),
+        needs_fresh_pods=decision.needs_fresh_pods,
+        ask_about=decision.ask_about,
+        can_wait=_only_progress_differs(job.status, status, runtime),
     )
 
 
-def _decide(snapshot: Snapshot) -> Step:
-    job, now = snapshot.job, snapshot.now
+def _decide(observation: Observation, runtime: Runtime) -> Decision:
+    job, now = observation.job, observation.now
     status = job.status
     if not status.group:
         group = Group(stage=Stage.DORMANT, since=now, serials=[], clock=Clock(at=now))
@@ -65,37 +63,46 @@ def _decide(snapshot: Snapshot) -> Step:
     booked = timekeeping.booked(status, now)
 
     # One stage may lead straight into the next, and then both cost one write.
-    step = Step(booked)
+    decision = Decision(booked)
     for _ in STAGES:
-        before = step
-        step = _advance(before.status, snapshot).after(before.events)
-        if step.status.finished or group_of(step.status).stage == group_of(before.status).stage:
+        before = decision
+        decision = _advance(before.status, observation, runtime).after(before.events)
+        if decision.status.finished or group_of(decision.status).stage == group_of(before.status).stage:
             break
 
-    status = phases.with_conditions(step.status, now).but(observed_generation=job.generation)
+    status = phases.with_conditions(decision.status, now).but(observed_generation=job.generation)
     if job.status.group and status == booked:  # the passing of time alone is worth no write
-        return replace(step, status=job.status)
-    return replace(step, status=status.but(time=timekeeping.shown(group_of(status).clock)))
+        return replace(decision, status=job.status)
+    group = group_of(status)
+    status = status.but(time=timekeeping.shown(group.clock), warnings=group.warned or None)
+    return replace(decision, status=member_lists.with_lists(status))
 
 
-def _advance(status: Status, snapshot: Snapshot) -> Step:
-    status = ray_group.adopt(status, snapshot)
-    members = members_of(snapshot, status)
-    training = group_of(status).stage == Stage.RUNNING  # then a new leader takes those it has yet to hear as ready
-    ready = sum(m.ready or (training and m.usable and not (m.report or m.joining)) for m in members if m.seat.counts)
-    status = phases.count(status, ready, seats.nodes_wanted(status.ray_cluster, snapshot.job.spec))
-    if (held := same_code.hold(status, members, snapshot)).status.finished:
+def _advance(status: Status, observation: Observation, runtime: Runtime) -> Decision:
+    """Take in the members' reports, and then let the current stage decide."""
+    status = runtime.adopt(status, observation)
+    members, stage = runtime.members(status, observation), group_of(status).stage
+    ready = sum(_counts_as_ready(member, stage) for member in members)
+    status = phases.count(status, ready, roles.nodes_wanted(status.ray_cluster, observation.job.spec))
+    if (held := same_code.hold(status, members, observation)).status.finished:
         return held
-    step = progress.absorb(timekeeping.with_first_step(held.status, members), members, snapshot.now)
-    step = step.then(lambda absorbed: STAGES[group_of(absorbed).stage](absorbed, members, snapshot))
+    absorbed = reported.absorb(timekeeping.with_first_step(held.status, members), members, observation.now, runtime)
+    decision = absorbed.then(lambda status: STAGES[stage](status, members, observation, runtime))
     silences = tuple(member.silent_at for member in members if member.silent_at)
-    deadline = () if group_of(status).stage == Stage.DORMANT else (requests.deadline(status, snapshot),)
-    return replace(step, wake_at=step.wake_at + silences + deadline)
+    deadline = () if stage == Stage.DORMANT else (requested_stops.deadline(status, observation),)
+    return replace(decision, wake_at=decision.wake_at + silences + deadline)
 
 
-def _only_progress(old: Status, new: Status) -> bool:
+def _counts_as_ready(member: Member, stage: Stage) -> bool:
+    """Return whether status.nodes shows the member as ready. A new leader assumes so of those that were training."""
+    if not member.role.counts:
+        return False
+    return member.ready or (stage == Stage.RUNNING and member.usable and not (member.report or member.joining))
+
+
+def _only_progress_differs(old: Status, new: Status, runtime: Runtime) -> bool:
     if not old.group:
         return False
     new = with_group(new, clock=old.group.clock, streak=old.group.streak)
-    new = with_ray(new, progress_at=ray_of(old).progress_at)
-    return new.but(progress=old.progress, checkpoint=old.checkpoint, time=old.time) == old
+    new = new.but(progress=old.progress, checkpoint=old.checkpoint, time=old.time)
+    return runtime.with_progress_time(new, None) == runtime.with_progress_time(old, None)

@@ -12,9 +12,9 @@ from http.server import BaseHTTPRequestHandler
 from trainyard.channel import endpoints
 from trainyard.channel.endpoints import MAX_BODY_BYTES, Caller, Refused
 from trainyard.cluster.mailbox import Mailbox
-from trainyard.controller.messages import Order
-from trainyard.controller.snapshot import Heard
+from trainyard.controller.observation import ReceivedReport
 from trainyard.local.ports import LOOPBACK
+from trainyard.protocol.orders import Order
 
 
 class Channel:
@@ -40,11 +40,11 @@ class Channel:
         return token
 
     @property
-    def reports(self) -> dict[str, Heard]:
+    def reports(self) -> dict[str, ReceivedReport]:
         with self._lock:
             return dict(self._mailbox.reports)
 
-    def publish(self, orders: Mapping[str, Order], recorded: Mapping[str, Heard]) -> None:
+    def publish(self, orders: Mapping[str, Order], recorded: Mapping[str, ReceivedReport]) -> None:
         """Give the members their orders. `recorded` holds the reports that the status reflects."""
         with self._lock:
             self._mailbox.recorded = recorded

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from trainyard.api import names
 from trainyard.api.model import Json, timestamp
-from trainyard.controller.pods import Pod
-from trainyard.controller.snapshot import Actions
+from trainyard.controller.plan import Actions
+from trainyard.controller.pods.state import PodState
 from trainyard.local.container import Container
 
 
@@ -53,9 +53,9 @@ class Kubelet:
         return [(pod.node_rank, pod.container) for pod in self._pods.values() if pod.container]
 
     @property
-    def pods(self) -> dict[str, Pod]:
+    def pods(self) -> dict[str, PodState]:
         """The pods by name. They name no node, so that the controller never tries to avoid this one."""
-        return {name: replace(Pod.parse(pod.body), node=None) for name, pod in self._pods.items()}
+        return {name: replace(PodState.parse(pod.body), node=None) for name, pod in self._pods.items()}
 
     def perform(self, actions: Actions, now: float) -> None:
         for removal in actions.delete:

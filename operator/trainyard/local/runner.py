@@ -13,10 +13,10 @@ from trainyard.api.model import Json
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
 from trainyard.client.manifests import admission
-from trainyard.controller.members import member_names
-from trainyard.controller.orders import order_for
+from trainyard.controller.observation import Observation
+from trainyard.controller.orders import orders_for
+from trainyard.controller.plan import Plan
 from trainyard.controller.reconcile import reconcile
-from trainyard.controller.snapshot import Plan, Snapshot
 from trainyard.local import command_line, gpus, interruption
 from trainyard.local.channel import Channel
 from trainyard.local.container import Container
@@ -104,12 +104,13 @@ class Runner:
         self._last_pass_at = now
         self._kubelet.sync(now)
         reports, pods = self._channel.reports, self._kubelet.pods
-        plan = reconcile(Snapshot(self._job, self._settings, now, pods, reports, self._listening_since, fresh=True))
+        plan = reconcile(Observation(self._job, self._settings, now, pods, reports, self._listening_since, fresh=True))
         self._job = job = replace(self._job, status=plan.status)
-        order = order_for(job)
-        if order.port:
-            order = order.but(port=self._ports.rendezvous(order.attempt))
-        self._channel.publish(dict.fromkeys(member_names(job, job.status), order), reports)
+        orders = {
+            name: order.but(port=self._ports.rendezvous(order.attempt)) if order.port else order
+            for name, order in orders_for(job).items()
+        }
+        self._channel.publish(orders, reports)
         self._kubelet.perform(plan.actions, now)
         return plan
 

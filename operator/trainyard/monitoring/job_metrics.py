@@ -8,9 +8,9 @@ from prometheus_client.registry import Collector
 
 from trainyard.api.job import Job
 from trainyard.api.status import Phase, Progress
-from trainyard.controller import timekeeping
-from trainyard.controller.members import group_of
-from trainyard.controller.pods import Pod
+from trainyard.controller.group import group_of
+from trainyard.controller.pods.state import PodState
+from trainyard.controller.progress import timekeeping
 from trainyard.runtimes.sizing import is_gpu
 
 FAMILIES = {  # name: the labels beside the job's own, and the meaning
@@ -29,7 +29,7 @@ Sample = tuple[str, tuple[str, ...], float | None]
 
 @dataclass(frozen=True)
 class JobMetrics(Collector):
-    jobs: Sequence[tuple[Job, Iterable[Pod]]]
+    jobs: Sequence[tuple[Job, Iterable[PodState]]]
     now: float
 
     def collect(self) -> Iterable[Metric]:
@@ -46,7 +46,7 @@ class JobMetrics(Collector):
         return families.values()
 
 
-def _samples(job: Job, pods: Iterable[Pod], now: float) -> Iterator[Sample]:
+def _samples(job: Job, pods: Iterable[PodState], now: float) -> Iterator[Sample]:
     status, progress = job.status, job.status.progress or Progress()
     held = (device for pod in pods if pod.node and not pod.released for device in pod.devices)
     yield "phase", (status.phase, status.reason), 1

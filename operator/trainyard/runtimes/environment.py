@@ -14,7 +14,7 @@ PASSING_VOLUMES = {"emptyDir", "ephemeral", "configMap", "secret", "projected", 
 
 
 def literal(text: str) -> str:
-    """Text that the kubelet will not search for $(NAME)."""
+    """Return the text escaped, so that the kubelet expands no $(NAME) in it."""
     return text.replace("$", "$$")
 
 
@@ -39,7 +39,7 @@ def job_variables(job: Job, size: Size, settings: Settings) -> list[Json]:
 
 
 def portable_variables(job: Job, settings: Settings) -> list[Json]:
-    """Those that mean the same outside the job's pods."""
+    """Return the variables that mean the same outside the job's pods."""
     s3, checkpoint = job.spec.s3 or S3(), job.spec.checkpoint
     region = s3.region or settings.s3_region
     values: dict[str, object] = {
@@ -92,7 +92,7 @@ def derived_variables(container: Json, pod: Json) -> list[Json]:
 
 
 def _owns_shared_memory(container: Json, pod: Json, lasting: set[str]) -> bool:
-    """An init container has finished before the first attempt, so only those that run beside the trainer count."""
+    """Return whether no sidecar, lasting volume or host process shares /dev/shm with the training container."""
     ours = {mount.get("name") for mount in container["volumeMounts"] if mount["mountPath"].rstrip("/") == "/dev/shm"}
     sidecars = pod["containers"][1:] + [init for init in pod.get("initContainers", []) if init.get("restartPolicy")]
     theirs = {mount.get("name") for sidecar in sidecars for mount in sidecar.get("volumeMounts", [])}

@@ -8,7 +8,7 @@ from trainyard.runtimes.sizing import Size
 
 
 def head_templates(spec: Spec, size: Size, workers: Size | None = None, **container: str) -> list[Json]:
-    """The job's podTemplate without what it reserves, then the head's own. They may sit where the workers do."""
+    """Return the job's podTemplate without its resources, and then the head's own. GPU nodes are tolerated too."""
     reset = {"name": names.CONTAINER, "resources": {"$patch": "replace", **size.resources}, **container}
     tolerations = gpu_tolerations(workers) + gpu_tolerations(size) if workers else []
     tolerated = {"tolerations": tolerations + [toleration.to_json() for toleration in spec.tolerations or []]}

@@ -19,7 +19,7 @@ def overridden(spec: Spec) -> list[str]:
 
 
 def security_context(spec: Spec, settings: Settings) -> Json:
-    """Return the pod's. Its fsGroup lets any user write to what the init container has made."""
+    """Return the pod's security context. Its fsGroup lets any user write to what the installer made."""
     context = {"seccompProfile": {"type": "RuntimeDefault"}} | settings.pod_security_context
     return {name: value for name, value in context.items() if not (keeps_user(spec) and name in USER_FIELDS)}
 

@@ -32,7 +32,7 @@ def container(job: Job, settings: Settings, size: Size, mounts: list[Json]) -> J
 
 
 def with_access_of(job: Job, trainer: Json) -> Json:
-    """A template that lets the installer reach S3 as this container would."""
+    """Return a template that lets the installer reach S3 as this container would."""
     if not (job.spec.code and job.spec.code.uri):
         return {}
     access = {

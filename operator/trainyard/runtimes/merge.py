@@ -24,7 +24,7 @@ _REFERENCE = re.compile(r"\$\(([^()]*)\)")
 
 
 def merge(base: Any, patch: Any, field: str = "") -> Any:
-    """`patch` over `base`. A null or `$patch: delete` removes; `$patch: replace` drops what the base had."""
+    """Return `patch` merged over `base`. A null or `$patch: delete` removes, and `$patch: replace` drops the base."""
     if isinstance(patch, dict):
         merged = dict(base) if isinstance(base, dict) and patch.get("$patch") != "replace" else {}
         for key, value in patch.items():

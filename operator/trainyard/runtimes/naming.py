@@ -20,9 +20,9 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:6]
 
 
-def pod_name(job: Job, node_rank: int, serial: int) -> str:
-    """The same for every try at creating one pod, and different for its successor and for a later job of this name."""
-    return f"{job.name}-{node_rank}-{_suffix(job.uid, serial)}"
+def pod_name(job: Job, member_id: int, serial: int) -> str:
+    """Return a name that is the same for every try at one pod, and differs for its successor and for a later job."""
+    return f"{job.name}-{member_id}-{_suffix(job.uid, serial)}"
 
 
 @functools.lru_cache(256)
@@ -35,7 +35,7 @@ def service_name(job: Job) -> str:
 
 
 def ray_cluster_name(job: Job) -> str:
-    """At most 50 characters, beyond which KubeRay shortens the names that it derives from it."""
+    """Return a name of at most 50 characters, beyond which KubeRay shortens the names that it derives."""
     ray = job.status.group and job.status.group.ray
     return f"{job.name[:43]}-{digest(job.uid, 'ray', ray.serial if ray else 0)}"
 
@@ -44,8 +44,8 @@ def pod_group_name(job: Job) -> str:
     return f"{job.name}-{digest(job.uid, 'group', job.status.group.admission if job.status.group else 0)}"
 
 
-def host_name(job: Job, node_rank: int) -> str:
-    return f"{job.name}-{node_rank}"
+def host_name(job: Job, member_id: int) -> str:
+    return f"{job.name}-{member_id}"
 
 
 def inherited_labels(job: Job) -> dict[str, str]:

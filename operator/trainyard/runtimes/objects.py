@@ -1,6 +1,7 @@
-"""A job's children, whatever its runtime."""
+"""Builds a job's children, whatever its runtime."""
 
 from trainyard.api import names
+from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
@@ -9,7 +10,7 @@ from trainyard.settings import Settings
 
 
 def shared(job: Job, settings: Settings) -> list[Json]:
-    """What must exist before the pods. The headless Service gives them names."""
+    """Return the objects that must exist before the pods. The headless Service gives the pods their DNS names."""
     service = {
         "apiVersion": "v1",
         "kind": "Service",
@@ -24,14 +25,14 @@ def shared(job: Job, settings: Settings) -> list[Json]:
     return [*objects, kuberay.cluster(job, settings)] if job.status.ray_cluster == RayCluster.KUBERAY else objects
 
 
-def pod(job: Job, settings: Settings, name: str, node_rank: int) -> Json:
+def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
     if job.status.ray_cluster == RayCluster.EXTERNAL:
-        return submitter.pod(job, settings, name)
-    return (ray.pod if job.status.ray_cluster else pytorch.pod)(job, settings, name, node_rank)
+        return submitter.pod(job, settings, name, member)
+    return (ray.pod if job.status.ray_cluster else pytorch.pod)(job, settings, name, member)
 
 
 def _network_policy(job: Job, settings: Settings) -> Json:
-    """Neither torch's store nor its collectives ask who connects."""
+    """Return a policy that lets only the job's own pods in, since torch does not ask who connects."""
     own = {"matchLabels": {names.JOB_LABEL: job.name}}
     ingress = [{"from": [{"podSelector": own}]}, *settings.extra_ingress]
     return {

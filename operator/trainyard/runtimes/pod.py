@@ -1,13 +1,14 @@
-"""A job's pod, given what its runtime wants to run in it."""
+"""Builds a member's pod around the program that its runtime gives."""
 
 import functools
 from collections.abc import Sequence
 
-from trainyard.api import names
+from trainyard.api import names, roles
+from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
-from trainyard.runtimes import environment, image, installer, naming, paths, scheduling, seats, volumes
+from trainyard.runtimes import environment, image, installer, naming, paths, scheduling, volumes
 from trainyard.runtimes.merge import merge
 from trainyard.runtimes.sizing import Size
 from trainyard.settings import Settings
@@ -24,11 +25,20 @@ NO_CONSOLIDATION = {"karpenter.sh/do-not-disrupt": "true"}
 
 
 def build_pod(
-    job: Job, settings: Settings, size: Size, name: str, node_rank: int, program: Json, templates: Sequence[Json] = ()
+    job: Job,
+    settings: Settings,
+    size: Size,
+    name: str,
+    member: MemberRecord,
+    program: Json,
+    templates: Sequence[Json] = (),
 ) -> Json:
-    """`program` holds the container's command, arguments and variables. `templates` stand in for podTemplate."""
-    seat = seats.seat_at(job.status.ray_cluster, node_rank)
-    generated = merge(_generated(job, settings, size, node_rank, program), scheduling.marks(job, settings, seat))
+    """Return the member's pod.
+
+    `program` holds the container's command, arguments and variables. `templates` stand in for podTemplate.
+    """
+    role = roles.role_of(job.status.ray_cluster, member)
+    generated = merge(_generated(job, settings, size, member, program), scheduling.marks(job, settings, role))
     pod: Json = functools.reduce(merge, templates or [job.spec.pod_template or {}], generated)
     if _trainer_of(pod)["name"] != names.CONTAINER:
         raise ValueError(f"podTemplate must keep the container named {names.CONTAINER}")
@@ -39,7 +49,7 @@ def build_pod(
     container["env"] = container["env"] + environment.derived_variables(container, pod["spec"])
     # What the operator depends on goes over the template.
     identity = naming.metadata(job, name)
-    identity["labels"] |= {names.NODE_RANK_LABEL: str(node_rank), names.ROLE_LABEL: seat.role}
+    identity["labels"] |= {names.NODE_RANK_LABEL: str(member.id), names.ROLE_LABEL: role.name}
     fixed = {"apiVersion": "v1", "kind": "Pod", "metadata": identity, "spec": {"restartPolicy": "Never"}}
     finished: Json = merge(pod, fixed)
     finished["metadata"]["labels"] = naming.inherited_labels(job) | finished["metadata"]["labels"]
@@ -53,7 +63,7 @@ def gpu_tolerations(size: Size) -> list[Json]:
 
 
 def _with_defaults(pod: Json, defaults: Json) -> Json:
-    """The chart's template goes under everything else. Its tolerations and envFrom add to the job's."""
+    """Return the pod merged over the chart's template, whose tolerations and envFrom add to the job's."""
     if not defaults:
         return pod
     base = merge({"spec": {"containers": [{"name": names.CONTAINER}]}}, defaults)
@@ -69,7 +79,7 @@ def _trainer_of(pod: Json) -> Json:
 
 
 def _prefer_other_nodes(spec: Json, nodes: list[str]) -> None:
-    """Beside the user's own preferences. A field selector takes one value."""
+    """Add a preference against each node to the user's own preferences. A field selector takes only one value."""
     elsewhere = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
     affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
     key = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -79,7 +89,7 @@ def _prefer_other_nodes(spec: Json, nodes: list[str]) -> None:
     ]
 
 
-def _generated(job: Job, settings: Settings, size: Size, node_rank: int, program: Json) -> Json:
+def _generated(job: Job, settings: Settings, size: Size, member: MemberRecord, program: Json) -> Json:
     spec = job.spec
     mounted, installed = volumes.for_trainer(job, size), volumes.for_installer(job)
     bringer = installer.container(job, settings, size, [mount for _, mount in installed])
@@ -87,7 +97,7 @@ def _generated(job: Job, settings: Settings, size: Size, node_rank: int, program
         "containers": [_trainer(job, settings, size, program, [mount for _, mount in mounted])],
         "initContainers": [bringer | {"securityContext": READ_ONLY}] if installed else [],
         "volumes": list({volume["name"]: volume for volume, _ in mounted + installed}.values()),
-        "hostname": naming.host_name(job, node_rank),
+        "hostname": naming.host_name(job, member.id),
         "subdomain": naming.service_name(job),
         "dnsPolicy": "ClusterFirstWithHostNet",  # the usual policy, and one that survives hostNetwork in a template
         "automountServiceAccountToken": False,

@@ -1,4 +1,4 @@
-"""The agent's command line: what a pod runs."""
+"""Builds the agent's command line, which says what a pod runs."""
 
 import json
 
@@ -9,7 +9,10 @@ from trainyard.runtimes.environment import literal
 
 
 def under_agent(options: list[str], words: list[str]) -> Json:
-    """The agent expands $(NAME) in `words` itself: it knows this attempt's address, and each rank's variables."""
+    """Return the command and arguments that run `words` under the agent.
+
+    The agent expands $(NAME) in `words`, and not the kubelet, since only the agent knows each rank's variables.
+    """
     return {
         "command": ["python3", "-I", "-S", f"{paths.LIBRARY}/trainyard_agent/__main__.py"],
         "args": [literal(word) for word in (*options, "--", *words)],
@@ -41,5 +44,5 @@ def preload_options(spec: Spec) -> list[str]:
 
 
 def provision_options(spec: Spec) -> list[str]:
-    """What the agent does once in each pod."""
+    """Return the options for what the agent installs once in each pod."""
     return [f"--packages={paths.PACKAGES}", *(f"--pip={line}" for line in spec.pip)] if spec.pip else []

@@ -2,11 +2,13 @@
 
 import math
 
+from trainyard.api import roles
+from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import amount
 from trainyard.api.spec import Spec
-from trainyard.runtimes import naming, paths, program, seats
+from trainyard.runtimes import naming, paths, program
 from trainyard.runtimes.environment import from_secret, variables
 from trainyard.runtimes.head import head_templates
 from trainyard.runtimes.pod import build_pod
@@ -36,26 +38,26 @@ SETTINGS: dict[str, object] = {
 }
 
 
-def pod(job: Job, settings: Settings, name: str, node_rank: int) -> Json:
-    spec, seat = job.spec, seats.seat_at(job.status.ray_cluster, node_rank)
+def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
+    spec, role = job.spec, roles.role_of(job.status.ray_cluster, member)
     workers = size_of(spec, settings)
-    size = workers if seat.counts else head_size(spec, settings.ray_head_requests)
+    size = workers if role.counts else head_size(spec, settings.ray_head_requests)
     options = [
-        f"--role={seat.role}",
-        *(f"--ray=--{option}={value}" for option, value in start_options(job, settings, seat).items()),
+        f"--role={role.name}",
+        *(f"--ray=--{option}={value}" for option, value in start_options(job, settings, role).items()),
         *program.provision_options(spec),
-        *(program.preload_options(spec) + program.progress_options(spec) if seat.drives else []),
+        *(program.preload_options(spec) + program.progress_options(spec) if role.drives else []),
     ]
-    container = program.under_agent(options, program.words_of(spec) if seat.drives else [])
-    container["env"] = _environment(job, seat, workers)
-    if seat.counts:
-        worker = build_pod(job, settings, size, name, node_rank, container)
+    container = program.under_agent(options, program.words_of(spec) if role.drives else [])
+    container["env"] = _environment(job, role, workers)
+    if role.counts:
+        worker = build_pod(job, settings, size, name, member, container)
         if saves_on_eviction(spec):
             _give_notice(worker["spec"]["containers"][0])
         return worker
     if workers.wants_cuda and not spec.image:  # every node of a Ray cluster must have the same libraries
         container["image"] = settings.cuda_trainer_image
-    return build_pod(job, settings, size, name, node_rank, container, head_templates(spec, size, workers))
+    return build_pod(job, settings, size, name, member, container, head_templates(spec, size, workers))
 
 
 def saves_on_eviction(spec: Spec) -> bool:
@@ -72,22 +74,22 @@ def _give_notice(container: Json) -> None:
     container["env"] = container["env"] + variables({"TRAINYARD_RAY_NOTICE": NOTICE})
 
 
-def start_options(job: Job, settings: Settings, seat: seats.Seat) -> dict[str, str]:
-    """For `ray start`. Left to itself, it would offer the host's GPUs, and no CPU for 500m."""
-    size = size_of(job.spec, settings) if seat.counts else head_size(job.spec, settings.ray_head_requests)
+def start_options(job: Job, settings: Settings, role: roles.Role) -> dict[str, str]:
+    """Return the options of `ray start`. Without them, Ray would offer the host's GPUs, and no CPU for 500m."""
+    size = size_of(job.spec, settings) if role.counts else head_size(job.spec, settings.ray_head_requests)
     memory = size.allowance("memory")
     store = min(OBJECT_STORE_SHARE * float(memory or math.inf), 0.9 * float(amount(size.shared_memory)))
     options: dict[str, object] = {
-        "num-cpus": cpus(size) if seat.counts else 0,
+        "num-cpus": cpus(size) if role.counts else 0,
         "num-gpus": sum(size.gpus.values()),
         "object-store-memory": max(SMALLEST_OBJECT_STORE, int(store)),
     }
     if memory:
         options["memory"] = int(memory)
-    if seat.role == "head":
+    if role.name == "head":
         dashboard = bool(job.spec.ray and job.spec.ray.dashboard)
         options |= {"port": GCS_PORT, "include-dashboard": str(dashboard).lower(), "dashboard-host": "127.0.0.1"}
-    if seat.adopted:
+    if role.adopted:
         options["node-manager-port"] = RAYLET_PORT
     return {option: str(value) for option, value in options.items()}
 
@@ -96,7 +98,7 @@ def cpus(size: Size) -> int:
     return max(1, math.ceil(size.allowance("cpu")))
 
 
-def _environment(job: Job, seat: seats.Seat, workers: Size) -> list[Json]:
+def _environment(job: Job, role: roles.Role, workers: Size) -> list[Json]:
     spec = job.spec
     values = SETTINGS | {
         "TRAINYARD_RAY_WORKERS": spec.nodes * workers.processes,
@@ -106,9 +108,9 @@ def _environment(job: Job, seat: seats.Seat, workers: Size) -> list[Json]:
         # With keys at hand, Arrow would still ask the cloud's metadata address for a region.
         "AWS_EC2_METADATA_DISABLED": "true" if spec.s3 and spec.s3.secret_name else None,
     }
-    per_task = [{"name": "OMP_NUM_THREADS", "$patch": "delete"}] * seat.counts  # Ray sets it to each task's CPUs
-    if seat == seats.DRIVER:
+    per_task = [{"name": "OMP_NUM_THREADS", "$patch": "delete"}] * role.counts  # Ray sets it to each task's CPUs
+    if role == roles.DRIVER:
         token = [from_secret("RAY_AUTH_TOKEN", naming.ray_cluster_name(job), "auth_token")]
     else:  # KubeRay adds the token to its own pods. Other agents get it from the operator
-        token = [] if seat.adopted else variables({"RAY_AUTH_TOKEN_PATH": paths.RAY_TOKEN})
+        token = [] if role.adopted else variables({"RAY_AUTH_TOKEN_PATH": paths.RAY_TOKEN})
     return variables(values) + per_task + token

@@ -3,13 +3,13 @@
 from collections import Counter
 from decimal import Decimal
 
-from trainyard.api import names
+from trainyard.api import names, roles
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import amount
 from trainyard.api.ray import RayCluster
 from trainyard.api.spec import Spec
-from trainyard.runtimes import naming, seats
+from trainyard.runtimes import naming
 from trainyard.runtimes.sizing import head_size, size_of
 from trainyard.settings import Settings
 
@@ -26,47 +26,47 @@ def is_interruptible(spec: Spec, settings: Settings) -> bool:
     return settings.interruptible if own is None else own
 
 
-def marks(job: Job, settings: Settings, seat: seats.Seat) -> Json:
-    """A template for the pod. Beside a RayCluster, Kueue admits that, and the driver's pod only follows it."""
-    wish, name = job.spec.scheduling, naming.pod_group_name(job)
-    if not wish:
+def marks(job: Job, settings: Settings, role: roles.Role) -> Json:
+    """Return a template that puts the pod in its queue or gang. Under KubeRay, Kueue admits the RayCluster instead."""
+    scheduling, name = job.spec.scheduling, naming.pod_group_name(job)
+    if not scheduling:
         return {}
     labels: Json = {}
-    annotations, spec = {}, {"priorityClassName": wish.priority_class_name}
-    if wish.queue and job.status.ray_cluster != RayCluster.KUBERAY:
-        labels |= {QUEUE_LABEL: wish.queue, GROUP_LABEL: name}
-        annotations[f"{KUEUE}/pod-group-total-count"] = str(seats.group_size(job.status.ray_cluster, job.spec))
-        annotations[f"{KUEUE}/role-hash"] = seat.role  # Kueue's own would differ for a pod that avoids a node
-    if wish.gang == "Volcano" and seat != seats.DRIVER:
+    annotations, spec = {}, {"priorityClassName": scheduling.priority_class_name}
+    if scheduling.queue and job.status.ray_cluster != RayCluster.KUBERAY:
+        labels |= {QUEUE_LABEL: scheduling.queue, GROUP_LABEL: name}
+        annotations[f"{KUEUE}/pod-group-total-count"] = str(roles.group_size(job.status.ray_cluster, job.spec))
+        annotations[f"{KUEUE}/role-hash"] = role.name  # Kueue's own would differ for a pod that avoids a node
+    if scheduling.gang == "Volcano" and role != roles.DRIVER:
         annotations["scheduling.k8s.io/group-name"], spec["schedulerName"] = name, settings.volcano_scheduler
-    elif wish.gang and seat != seats.DRIVER:
+    elif scheduling.gang and role != roles.DRIVER:
         labels["scheduling.x-k8s.io/pod-group"], spec["schedulerName"] = name, settings.coscheduling_scheduler
     return {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}
 
 
 def pod_groups(job: Job, settings: Settings) -> list[Json]:
-    """One or none."""
-    wish = job.spec.scheduling
-    if not (wish and wish.gang):
+    """Return the job's PodGroup in a list, which is empty unless the job names a gang scheduler."""
+    scheduling = job.spec.scheduling
+    if not (scheduling and scheduling.gang):
         return []
     sizes = [(size_of(job.spec, settings), job.spec.nodes)]
     if job.status.ray_cluster:
         sizes.append((head_size(job.spec, settings.ray_head_requests), 1))
     total: Counter[str] = Counter()
     for size, pods in sizes:
-        asked = size.resources["limits"] | size.resources["requests"]
-        total.update({name: pods * int(1000 * amount(each)) for name, each in asked.items()})
+        needs = size.resources["limits"] | size.resources["requests"]
+        total.update({name: pods * int(1000 * amount(each)) for name, each in needs.items()})
     spec: Json = {
         "minMember": sum(pods for _, pods in sizes),
         "minResources": {name: format(Decimal(thousandths) / 1000, "f") for name, thousandths in total.items()},
     }
-    if wish.gang == "Volcano":
+    if scheduling.gang == "Volcano":
         templates = (settings.pod_template, job.spec.pod_template or {})
         queues = [
             ((template.get("metadata") or {}).get("annotations") or {}).get(VOLCANO_QUEUE) for template in templates
         ]
-        more = {"queue": queues[1] or queues[0], "priorityClassName": wish.priority_class_name}
+        more = {"queue": queues[1] or queues[0], "priorityClassName": scheduling.priority_class_name}
         spec |= {field: value for field, value in more.items() if value}
     metadata = naming.metadata(job, naming.pod_group_name(job))
     metadata["labels"][names.JOB_UID_LABEL] = job.uid
-    return [{"apiVersion": POD_GROUP_VERSIONS[wish.gang], "kind": "PodGroup", "metadata": metadata, "spec": spec}]
+    return [{"apiVersion": POD_GROUP_VERSIONS[scheduling.gang], "kind": "PodGroup", "metadata": metadata, "spec": spec}]

@@ -12,15 +12,15 @@ from trainyard.runtimes.merge import merge
 from trainyard.settings import Settings
 
 NVIDIA = re.compile(r"nvidia\.com/(gpu|mig-)")
-"""Whole GPUs, time-sliced ones (gpu.shared) and MIG instances."""
+"""The resource names of whole GPUs, time-sliced ones (gpu.shared) and MIG instances."""
 GPU_CLAIM = re.compile(r"gpu|nvidia|cuda|\bmig\b")
-"""The operator cannot read a DRA claim, so it goes by the claim's names."""
+"""Marks a DRA claim as one for GPUs by its names, since the operator cannot read the claim itself."""
 
 
 @dataclass(frozen=True, slots=True)
 class Size:
     gpus: dict[str, int]
-    """By resource name."""
+    """The number of GPUs, by resource name."""
     processes: int
     resources: Json
     shared_memory: Quantity
@@ -37,12 +37,12 @@ class Size:
         return bool(self.gpus) or self.has_nvidia or any(map(GPU_CLAIM.search, self.claims))
 
     def allowance(self, resource: str) -> Decimal:
-        """The limit, else the request, else zero."""
+        """Return the resource's limit, or else its request, or else zero."""
         return amount((self.resources["requests"] | self.resources["limits"]).get(resource, 0))
 
     @property
     def threads(self) -> int:
-        """For each rank."""
+        """The number of threads that each rank may use."""
         return max(1, int(self.allowance("cpu") / self.processes))
 
 
@@ -96,7 +96,7 @@ def _claims(spec: Spec, asked: Json) -> tuple[str, ...]:
 
 
 def _asked(spec: Spec) -> Json:
-    """The spec's resources, with those that its podTemplate gives the training container."""
+    """Return the spec's resources, with those that its podTemplate gives the training container."""
     container = {"name": names.CONTAINER, "resources": spec.resources.to_json() if spec.resources else {}}
     pod = merge({"spec": {"containers": [container]}}, spec.pod_template or {})
     match pod:

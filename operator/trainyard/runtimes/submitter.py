@@ -1,8 +1,9 @@
-"""The one pod of a job on an external Ray cluster. It runs the operator's image, and holds that cluster's Secret."""
+"""Builds the one pod of a job on an external Ray cluster. It runs the operator's image, with that cluster's Secret."""
 
 import re
 from dataclasses import replace
 
+from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import Quantity
@@ -22,7 +23,7 @@ GRACE_SECONDS = 60  # to wait for a successor, and else to stop the remote job
 REMOTE_ONLY = ("image", "env", "env_from", "volumes", "node_selector", "s3", "hdfs", "hugging_face")
 
 
-def pod(job: Job, settings: Settings, name: str) -> Json:
+def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
     spec, ray = job.spec, job.spec.ray or Ray()
     size = head_size(spec, REQUESTS)
     options = [f"--address={ray.address}", *(f"--pip={line}" for line in spec.pip or [])]
@@ -44,11 +45,11 @@ def pod(job: Job, settings: Settings, name: str) -> Json:
         installer.with_access_of(job, access),
         *head_templates(spec, size, image=settings.agent_image),
     ]
-    return build_pod(local, settings, size, name, 0, container, templates)
+    return build_pod(local, settings, size, name, member, container, templates)
 
 
 def withheld(job: Job, settings: Settings) -> list[str]:
-    """The Secrets that the spec uses and the remote job will not see."""
+    """Return the Secrets that the spec uses and the remote job will not see."""
     if job.spec.ray and job.spec.ray.forward_secrets:
         return []
     named = [_secret_of(variable) for variable in _variables(job, settings)]

@@ -25,7 +25,7 @@ def _code_name(job: Job, files: dict[str, str]) -> str:
 
 
 def code_config_map(job: Job, files: dict[str, str]) -> Json:
-    """Keys are numbers, because a ConfigMap's keys cannot hold a path."""
+    """Return the ConfigMap that holds these files. Its keys are numbers, because a key cannot hold a path."""
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",

@@ -3,7 +3,7 @@
 from trainyard.api.failure import Failure
 from trainyard.api.model import epoch
 from trainyard.api.status import Progress, Status
-from trainyard.controller.progress import duration
+from trainyard.api.text import duration
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
+from trainyard.api.text import duration
 from trainyard.client import Job, Pod
 from trainyard.client.records import ranks_per_node
-from trainyard.controller.progress import duration
 
 if TYPE_CHECKING:
     from trainyard_checkpoint.reading.catalog import Summary

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from trainyard.api.failure import Failure
+from trainyard.api.text import plain
 from trainyard.client import LogLine
 from trainyard.client.records import RANK_PREFIX
-from trainyard.controller.messages import plain
 
 MAX_TRACEBACK = 100
 TRACEBACK = "Traceback (most recent call last):"

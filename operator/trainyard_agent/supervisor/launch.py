@@ -50,8 +50,6 @@ class Launch(NamedTuple):
     @classmethod
     def parse(cls, arguments: list[str]) -> Launch:
         parser = argparse.ArgumentParser("trainyard_agent", usage="%(prog)s OPTIONS -- script|module|command WORD...")
-        parser.add_argument("--node", type=int)
-        parser.add_argument("--nodes", type=int)
         parser.add_argument("--processes", type=int, default=1)
         parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
         parser.add_argument("--role", choices=("head", "worker", "driver", "submitter"))

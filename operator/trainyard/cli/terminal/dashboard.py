@@ -10,12 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from trainyard.api.model import epoch
+from trainyard.api.text import duration, plain
 from trainyard.cli.terminal import curve
 from trainyard.cli.terminal.output import COLOURS
 from trainyard.client import Client, Event, Job, Pod, Status
 from trainyard.client.following import Update
-from trainyard.controller.messages import plain
-from trainyard.controller.progress import duration
 from trainyard.views import summaries, tables
 from trainyard.views.series import Series
 

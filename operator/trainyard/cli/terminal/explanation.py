@@ -4,8 +4,8 @@ import textwrap
 import time
 from collections.abc import Iterator
 
+from trainyard.api.text import plain
 from trainyard.cli.terminal.output import COLOURS
-from trainyard.controller.messages import plain
 from trainyard.views import summaries
 from trainyard.views.explanation import Explanation
 

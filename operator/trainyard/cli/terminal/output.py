@@ -9,8 +9,8 @@ import typer
 
 from trainyard.api.model import Json
 from trainyard.api.status import Phase
+from trainyard.api.text import plain
 from trainyard.client.manifests import yaml_text
-from trainyard.controller.messages import plain
 from trainyard.views.tables import Table
 
 COLOURS = {Phase.RUNNING: "cyan", Phase.RESTARTING: "yellow", Phase.SUCCEEDED: "green", Phase.FAILED: "red"}

@@ -3,13 +3,13 @@
 import heapq
 from collections.abc import Iterator
 
+from trainyard.api import roles
 from trainyard.api.job import Job
 from trainyard.client.apiserver.connection import Connection
 from trainyard.client.errors import Refused, TrainyardError, Unreachable
 from trainyard.client.feed import Stop
 from trainyard.client.logs.pod_log import DENIED, PodLog
 from trainyard.client.records import LogLine, Pod, ranks_per_node
-from trainyard.runtimes import seats
 
 
 class Logs:
@@ -21,7 +21,7 @@ class Logs:
         per_node = ranks_per_node(job)
         self._rank = rank if per_node else None
         self._node_rank = None if rank is None else rank // (per_node or 1)
-        count = seats.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
+        count = roles.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
         if rank is not None and not 0 <= rank < count:
             raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")
 

@@ -1,0 +1,31 @@
+"""Finds the stops that the spec asks for: a suspension, a deadline or an edit. They raise no counter."""
+
+from trainyard.api.failure import Failure, Fault, Kind
+from trainyard.api.reasons import Reason
+from trainyard.api.status import Status
+from trainyard.controller.consistency.spec_digest import is_unchanged
+from trainyard.controller.group import group_of
+from trainyard.controller.observation import Observation
+from trainyard.controller.progress import timekeeping
+
+
+def deadline(status: Status, observation: Observation) -> float:
+    """Return when timeouts.activeSeconds runs out, if the job stays active."""
+    limit = observation.job.spec.timeouts.active_seconds
+    return observation.now + limit - timekeeping.active_seconds(status) if limit else float("inf")
+
+
+def request(status: Status, observation: Observation) -> Fault | None:
+    spec = observation.job.spec
+    if spec.suspend:
+        return _request(Reason.SUSPENDED, "The job is being suspended")
+    if observation.now >= deadline(status, observation):
+        message = f"The job has been active for the {spec.timeouts.active_seconds} s of timeouts.activeSeconds"
+        return _request(Reason.DEADLINE_EXCEEDED, message).but(fatal=True)
+    if not is_unchanged(spec, group_of(status).spec_digest):  # suspended, edited and resumed between two passes
+        return _request(Reason.EDITED, "The spec has changed")
+    return None
+
+
+def _request(reason: str, message: str) -> Fault:
+    return Fault(kind=Kind.REQUEST, summary=message, failure=Failure(reason=reason, message=message), graceful=True)

@@ -1,0 +1,1 @@
+"""Reading a pod's state and faults from its JSON."""

@@ -1,0 +1,1 @@
+"""The status's account of steps, checkpoints and time."""

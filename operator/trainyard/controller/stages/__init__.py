@@ -1,0 +1,1 @@
+"""The four stages of an attempt, each with the decisions that lead out of it."""

@@ -1,0 +1,68 @@
+"""The stage without pods, in which a job is new or suspended. The spec is checked as the job leaves this stage."""
+
+from dataclasses import replace
+
+from trainyard.api import roles
+from trainyard.api.group import MemberRecord, Stage, Streak
+from trainyard.api.reasons import Reason
+from trainyard.api.status import Phase, Status
+from trainyard.controller import phases
+from trainyard.controller.consistency.spec_digest import is_unchanged, spec_digest
+from trainyard.controller.faults import restarts
+from trainyard.controller.group import group_of, with_group
+from trainyard.controller.members import Member
+from trainyard.controller.observation import Observation
+from trainyard.controller.plan import Decision, Event
+from trainyard.controller.runtime import Runtime
+from trainyard.controller.scheduling import cautions
+from trainyard.runtimes import objects
+
+
+def begin(status: Status, members: list[Member], now: float, runtime: Runtime) -> Decision:
+    """Enter the stage. Every member is given the name of a new pod, so the present pods are deleted as strays."""
+    status = phases.at_rest(runtime.replace(status, members))
+    status = phases.say(status, status.phase, Reason.STOPPING, "Removing the pods.")
+    return Decision(status.but(group=group_of(status).entering(Stage.DORMANT, now)))
+
+
+def rest(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
+    if not observation.job.spec.suspend:
+        return _wake(status, observation, runtime)
+    if status.phase == Phase.SUSPENDED or any(pod.due_at or not pod.deleting for pod in observation.pods.values()):
+        return Decision(status)
+    message = "The job has no pods. Set suspend to false to go on."
+    return Decision(phases.say(status, Phase.SUSPENDED, Reason.SUSPENDED, message), (Event(Reason.SUSPENDED, message),))
+
+
+def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decision:
+    """Form the group from the spec as it is now, and go on to assemble it."""
+    spec, now, group = observation.job.spec, observation.now, group_of(status)
+    status = runtime.begin(status, observation)
+    cluster, serial = status.ray_cluster, max((record.serial for record in group.members), default=0)
+    records = [roles.first_member(cluster, member_id, serial) for member_id in range(roles.group_size(cluster, spec))]
+    if problem := observation.job.spec_error or _why_unbuildable(status, records, observation):
+        return phases.finish(status.but(group=group), Phase.FAILED, Reason.INVALID_SPEC, problem, now)
+    if group.fault:  # the attempt had begun
+        status = restarts.next_attempt(status, now, runtime)
+    if not is_unchanged(spec, group.spec_digest):
+        folder = spec.checkpoint and spec.checkpoint.uri.rstrip("/") + "/"
+        if folder and status.checkpoint and not f"{status.checkpoint.uri}/".startswith(folder):
+            status = status.but(checkpoint=None, resumed_from=None)
+        status = with_group(status, spec_digest=spec_digest(spec), streak=Streak(), code=None)
+    group = group_of(status).entering(Stage.ASSEMBLING, now).but(members=records, admission=group.admission + 1)
+    status = phases.say(status, Phase.PENDING, Reason.STARTING, "").but(group=group)
+    return Decision(status, cautions.at_start(status, observation, runtime))
+
+
+def _why_unbuildable(status: Status, records: list[MemberRecord], observation: Observation) -> str | None:
+    """Build the job's children on trial, since the CRD's schema cannot see into podTemplate."""
+    job = replace(observation.job, status=status)
+    try:
+        objects.shared(job, observation.settings)
+        for record in {record.role: record for record in records}.values():
+            objects.pod(job, observation.settings, "trial", record)
+    except ValueError as error:
+        return str(error)
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        return f"podTemplate does not have the shape of a pod's metadata and spec ({error!r})"
+    return None

@@ -1,0 +1,17 @@
+"""What an agent says it can do. Pods outlive an upgrade, so each agent gets only the orders that it knows."""
+
+from collections.abc import Collection
+
+from trainyard.protocol.orders import Order
+
+RANK_IN_ORDER = "rank-in-order"
+"""The agent takes its node rank and the number of nodes from each order, and not from its pod's arguments."""
+
+ORDER_FIELDS = {RANK_IN_ORDER: ("node_rank", "nodes")}
+"""For each capability, the fields of an order that need it. The first release's agent names no capability."""
+
+
+def restricted(order: Order, capabilities: Collection[str]) -> Order:
+    """Return the order without the fields that an agent with these capabilities does not know."""
+    unknown = [field for name, fields in ORDER_FIELDS.items() if name not in capabilities for field in fields]
+    return order.model_copy(update=dict.fromkeys(unknown)) if unknown else order
