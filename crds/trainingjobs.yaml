@@ -1721,18 +1721,18 @@ spec:
                 type: string
                 description: Where the job stands.
               reason:
-                description: Why, in one word.
+                description: Why the job is in its phase, in one word.
                 type: string
               message:
-                description: Why, in a sentence.
+                description: Why the job is in its phase, in a sentence.
                 type: string
               conditions:
-                description: One for each phase that can be waited for.
+                description: One condition for each phase that can be waited for.
                 items:
                   description: One fact about the job, for kubectl wait.
                   properties:
                     type:
-                      description: The phase that it speaks of.
+                      description: The phase that the condition is about.
                       type: string
                     status:
                       description: Whether the job is in that phase.
@@ -1786,7 +1786,7 @@ spec:
                     description: Pods that the job needs.
                     type: integer
                   summary:
-                    description: Both, as kubectl get shows them.
+                    description: Both numbers, as kubectl get shows them.
                     type: string
                 required:
                 - ready
@@ -1831,7 +1831,7 @@ spec:
                 description: The last complete checkpoint.
                 properties:
                   uri:
-                    description: Where it is.
+                    description: Where the checkpoint is.
                     type: string
                   step:
                     type: integer
@@ -1843,7 +1843,7 @@ spec:
                 description: The checkpoint that the program last went on from.
                 properties:
                   uri:
-                    description: Where it is.
+                    description: Where the checkpoint is.
                     type: string
                   step:
                     type: integer
@@ -1883,7 +1883,7 @@ spec:
                     description: The rank that failed first, if it was one rank.
                   pod:
                     type: string
-                    description: The pod where it began.
+                    description: The pod in which the failure began.
                   node:
                     type: string
                     description: That pod's node.
@@ -1896,7 +1896,7 @@ spec:
                   time:
                     format: date-time
                     type: string
-                    description: When the operator learnt of it.
+                    description: When the operator learnt of the failure.
                 required:
                 - reason
                 - message
@@ -1951,15 +1951,47 @@ spec:
                   since:
                     description: When this stage began, in seconds since 1970.
                     type: number
+                  members:
+                    description: The group's members, in the order of their ids.
+                    items:
+                      description: One member of the group. A member outlives its pods.
+                      properties:
+                        id:
+                          description: The member's number in its job. The names of its pods and its host name follow from
+                            it.
+                          type: integer
+                        role:
+                          description: 'What the member does: worker, head, driver or submitter.'
+                          type: string
+                        group:
+                          type: string
+                          description: The group that a Ray worker belongs to.
+                        serial:
+                          description: Which of the member's successive pods is the current one. The pod's name follows from
+                            it.
+                          type: integer
+                        rank:
+                          type: integer
+                          description: The member's node rank. A member without one takes no part in the attempt.
+                        pod:
+                          type: string
+                          description: The name of the current pod, if KubeRay made it.
+                        joining:
+                          description: Whether the member's lost pod is being replaced while the attempt goes on.
+                          type: boolean
+                      required:
+                      - id
+                      - role
+                      type: object
+                    type: array
                   serials:
-                    description: For each node rank, which of its successive pods is the member. The pod's name follows from
-                      it.
+                    description: For each member, its serial. The first release reads this in place of members.
                     items:
                       type: integer
                     type: array
                   specDigest:
-                    description: Of the spec that the pods were built from. From version 2 on, it begins with its version
-                      and a colon.
+                    description: A digest of the spec that the pods were built from. From version 2 on, it begins with its
+                      version.
                     type: string
                   admission:
                     description: Which of the job's successive Workloads and PodGroups is the current one. Their name follows
@@ -1979,10 +2011,10 @@ spec:
                     description: What has gone wrong since the last checkpoint at a later step.
                     properties:
                       step:
-                        description: That checkpoint's step.
+                        description: The step of that checkpoint.
                         type: integer
                       failures:
-                        description: What maxFailures limits.
+                        description: The failures that count against maxFailures.
                         type: integer
                       hardware:
                         description: Hardware faults that were counted as disruptions.
@@ -1992,13 +2024,13 @@ spec:
                         type: integer
                       node:
                         type: string
-                        description: Where the last failure began.
+                        description: The node on which the last failure began.
                     type: object
                   clock:
-                    description: Seconds, counted up to the last write.
+                    description: The seconds that the job has spent on each activity, counted up to the last write.
                     properties:
                       at:
-                        description: When that was, in seconds since 1970.
+                        description: When the last write was, in seconds since 1970.
                         type: number
                       queued:
                         description: See time.queuedSeconds.
@@ -2014,7 +2046,7 @@ spec:
                         type: number
                       recoveringBefore:
                         type: number
-                        description: What recovering was when the last fault came.
+                        description: The value of recovering when the last fault came.
                       wasted:
                         description: The part of training that no checkpoint kept.
                         type: number
@@ -2028,7 +2060,7 @@ spec:
                     description: The code that the job's first pod got from its ConfigMap or from S3.
                     properties:
                       digest:
-                        description: Its SHA-256.
+                        description: The code's SHA-256.
                         maxLength: 64
                         type: string
                       version:
@@ -2039,16 +2071,16 @@ spec:
                     - digest
                     type: object
                   ray:
-                    description: What only a Ray job needs remembered.
+                    description: What the operator remembers of a Ray job only.
                     properties:
                       head:
                         type: string
                         description: The UID of the head's pod.
                       address:
                         type: string
-                        description: Its address.
+                        description: The address of the head's pod.
                       joining:
-                        description: Node ranks whose lost pods are being replaced while the attempt goes on.
+                        description: The ids of the members that are joining. The first release reads this in place of members.
                         items:
                           type: integer
                         type: array
@@ -2056,7 +2088,7 @@ spec:
                         description: The best-known cause of the stop that is under way.
                         properties:
                           kind:
-                            description: Its place in the order of blame.
+                            description: The fault's place in the order of blame.
                             enum:
                             - Request
                             - Disruption
@@ -2067,7 +2099,7 @@ spec:
                             - Communication
                             type: string
                           summary:
-                            description: One line about it.
+                            description: The fault in one line.
                             type: string
                           failure:
                             description: What last ended an attempt.
@@ -2083,7 +2115,7 @@ spec:
                                 description: The rank that failed first, if it was one rank.
                               pod:
                                 type: string
-                                description: The pod where it began.
+                                description: The pod in which the failure began.
                               node:
                                 type: string
                                 description: That pod's node.
@@ -2096,7 +2128,7 @@ spec:
                               time:
                                 format: date-time
                                 type: string
-                                description: When the operator learnt of it.
+                                description: When the operator learnt of the failure.
                             required:
                             - reason
                             - message
@@ -2114,7 +2146,10 @@ spec:
                         type: object
                       lostAt:
                         type: number
-                        description: When that was counted, and then when its replacement joined.
+                        description: When the last loss of a worker or a submitter was counted.
+                      replacementJoinedAt:
+                        type: number
+                        description: When the last of the pods that replace that loss joined.
                       progressAt:
                         type: number
                         description: When the step that the status shows was reported.
@@ -2123,10 +2158,12 @@ spec:
                         description: When the driver was seen to have finished, and the workers were asked for their last
                           progress.
                       serial:
-                        description: Which of the job's successive RayClusters is the current one. Its name follows from this.
+                        description: Which of the job's successive RayClusters is the current one. The RayCluster's name follows
+                          from this.
                         type: integer
                       adopted:
-                        description: For each node rank, the pod of KubeRay's making that is the member, or nothing.
+                        description: For each member, the pod that KubeRay made for it. The first release reads this in place
+                          of members.
                         items:
                           type: string
                         type: array
@@ -2144,7 +2181,7 @@ spec:
                     description: The last checkpoint when the ranks started.
                   retryAt:
                     type: number
-                    description: No pod is created and no rank started before this.
+                    description: No pod is created and no rank started before this time.
                   partialSince:
                     type: number
                     description: Since when some pods have had a node and others have found none.
@@ -2158,7 +2195,7 @@ spec:
                     description: The best-known cause of the stop that is under way.
                     properties:
                       kind:
-                        description: Its place in the order of blame.
+                        description: The fault's place in the order of blame.
                         enum:
                         - Request
                         - Disruption
@@ -2169,7 +2206,7 @@ spec:
                         - Communication
                         type: string
                       summary:
-                        description: One line about it.
+                        description: The fault in one line.
                         type: string
                       failure:
                         description: What last ended an attempt.
@@ -2185,7 +2222,7 @@ spec:
                             description: The rank that failed first, if it was one rank.
                           pod:
                             type: string
-                            description: The pod where it began.
+                            description: The pod in which the failure began.
                           node:
                             type: string
                             description: That pod's node.
@@ -2198,7 +2235,7 @@ spec:
                           time:
                             format: date-time
                             type: string
-                            description: When the operator learnt of it.
+                            description: When the operator learnt of the failure.
                         required:
                         - reason
                         - message

@@ -1,4 +1,4 @@
-"""A mypy plugin that gives `Record.but(**changes)`, and the functions that wrap it, one typed keyword for each field."""
+"""A mypy plugin that gives `Record.but(**changes)` and its wrappers one typed keyword for each field."""
 
 from collections.abc import Callable
 

@@ -33,9 +33,10 @@ def test_expansion_is_the_kubelets(word, expanded):
     assert expand(word, {"A": "1", "EMPTY": "", "NESTED": "$(A)"}) == expanded
 
 
-def test_the_programs_words_are_not_the_agents_options():
-    launch = Launch.parse(["--node=1", "--nodes=3", "--processes=2", "--", "script", "train.py", "--", "--nodes=9"])
-    assert (launch.nodes, launch.ranks, launch.words) == (3, [2, 3], ["train.py", "--", "--nodes=9"])
+def test_the_programs_words_are_not_the_agents_options(pod_variables):
+    pod_variables.update(NODE_RANK="1", NNODES="3")
+    launch = Launch.parse(["--processes=2", "--", "script", "train.py", "--", "--processes=9"])
+    assert (launch.nodes, launch.ranks, launch.words) == (3, [2, 3], ["train.py", "--", "--processes=9"])
 
 
 @pytest.mark.parametrize("arguments", [[], ["--"], ["--", "script"], ["--", "binary", "a"]])

@@ -13,6 +13,7 @@ from trainyard.api.group import Stage
 from trainyard.controller import members
 from trainyard.controller.faults import blame
 from trainyard.controller.reconcile import STAGES
+from trainyard.controller.runtime import Runtime
 from trainyard.controller.stages import stopping
 
 ANY = st.integers(0, 63)
@@ -182,7 +183,10 @@ def test_the_invariants_hold():
 
 
 def charge_without_a_fresh_read(monkeypatch):
-    monkeypatch.setitem(STAGES, Stage.STOPPING, lambda *known: stopping.stop(*known[:2], replace(known[2], fresh=True)))
+    def stop(status, members, observation, runtime):
+        return stopping.stop(status, members, replace(observation, fresh=True), runtime)
+
+    monkeypatch.setitem(STAGES, Stage.STOPPING, stop)
 
 
 def blame_in_the_wrong_order(monkeypatch):
@@ -194,7 +198,7 @@ def charge_before_all_have_answered(monkeypatch):
 
 
 def succeed_on_any_stop(monkeypatch):
-    monkeypatch.setattr(stopping, "begin", lambda status, _, observation: stopping.succeed(status, observation.now))
+    monkeypatch.setattr(stopping, "begin", lambda status, _, now: stopping.succeed(status, now, Runtime()))
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@
 
 from tests.controller.test_policies import crash, running, tell
 from trainyard.api.failure import Kind
-from trainyard.controller import members, phases
+from trainyard.controller import group, phases, warnings
 from trainyard.controller.faults import restarts
 from trainyard.controller.pods.pod_faults import pod_fault
-from trainyard.controller.progress import reported
 from trainyard.protocol.reports import MAX_TEXT
 
 
@@ -27,10 +26,10 @@ def test_the_places_of_a_hang_are_cut():
 
 def test_a_warning_too_many_raises_no_event():
     world = running()
-    for number in range(reported.MAX_WARNINGS + 1):
+    for number in range(warnings.MAX_WARNINGS + 1):
         tell(world, warnings={f"Warning{number}": "text"})
         world.settle()
-    assert sum(event.warning for event in world.events) == reported.MAX_WARNINGS
+    assert sum(event.warning for event in world.events) == warnings.MAX_WARNINGS
 
 
 def test_a_cause_too_many_counts_as_other():
@@ -42,5 +41,5 @@ def test_a_cause_too_many_counts_as_other():
 
 
 def test_a_node_too_many_takes_the_place_of_the_first_avoided():
-    nodes = [f"node{number}" for number in range(members.MAX_AVOIDED + 1)]
-    assert members.avoiding(running().status, nodes).group.avoid == nodes[1:]
+    nodes = [f"node{number}" for number in range(group.MAX_AVOIDED + 1)]
+    assert group.avoiding(running().status, nodes).group.avoid == nodes[1:]

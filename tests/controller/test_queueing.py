@@ -129,12 +129,12 @@ def test_pods_that_kueue_has_dropped_at_the_gate_are_made_again():
         ({"released": True, "succeeded": True}, "group", False),  # it must be seen as the next attempt assembles
         ({"released": True}, None, True),
         ({"node": None}, "next", True),
-        ({"ticket": KueueState("group", held=False)}, None, False),
+        ({"kueue": KueueState("group", held=False)}, None, False),
     ],
 )
 def test_which_pods_lose_the_finalizer(state, wanted, let_go):
-    pod = PodState("pod", "uid", "job", **{"deleting": True, "node": "node", "ticket": KueueState("group")} | state)
-    assert queueing.to_let_go([pod], wanted) == (pod,) * let_go
+    pod = PodState("pod", "uid", "job", **{"deleting": True, "node": "node", "kueue": KueueState("group")} | state)
+    assert queueing.held_for_nothing([pod], wanted) == (pod,) * let_go
 
 
 def test_a_deleted_jobs_pod_on_a_dead_node_does_not_keep_the_quota():

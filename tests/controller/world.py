@@ -13,7 +13,7 @@ from trainyard.api.status import Status
 from trainyard.cluster.cache import Cache
 from trainyard.controller.members import member_names
 from trainyard.controller.observation import Observation, ReceivedReport
-from trainyard.controller.orders import shared_order
+from trainyard.controller.orders import orders_for
 from trainyard.controller.pods.pod_faults import pod_fault
 from trainyard.controller.pods.state import PodState
 from trainyard.controller.reconcile import reconcile
@@ -169,9 +169,8 @@ class World:
         agent = self.agents.get(name)
         if not agent or not agent.powered:
             return
-        member = name in member_names(self.seen_job, self.seen_job.status)
-        order = shared_order(self.seen_job)
-        if not member or order.action == "exit" or (agent.terminating and agent.state == "idle"):
+        order = orders_for(self.seen_job).get(name)
+        if not order or order.action == "exit" or (agent.terminating and agent.state == "idle"):
             self.in_flight.append(("report", name, (self.pods[name].uid, agent.report())))
             self.exit(name, None if agent.state == "completed" else KILLED)
             return

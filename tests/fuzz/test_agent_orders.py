@@ -8,12 +8,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
-from trainyard.protocol import reports
+from trainyard.protocol import orders
 from trainyard_agent.supervisor.channel import MAX_ANSWER_BYTES, document_of
 from trainyard_agent.supervisor.launch import Launch
 from trainyard_agent.supervisor.orders import Order, Unreadable
 
-SENT = reports.Order(
+SENT = orders.Order(
     action="run", attempt=3, address="10.0.0.1", port=29503, resume_from="s3://a/7", head="h", head_address="fd00::1"
 ).but(takes_over=True, hurry=True, inspect=True, grace_seconds=9)
 VALID = SENT.to_json() | {"tag": "ab12", "rayToken": "cd34", "nodeRank": 0, "nodes": 2}

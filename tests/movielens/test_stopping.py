@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-from tests.runtimes.jobs import SETTINGS, environment, job_of, template, trainer
+from tests.runtimes.jobs import environment, job_of, member_pod, template, trainer
 from tests.waiting import eventually
-from trainyard.runtimes import objects
 from trainyard_agent.ray import eviction_notice
 from trainyard_trainers.movielens import stopping
 
@@ -15,7 +14,7 @@ MOVIELENS = {"trainer": {"movielens": {"data": "/data"}}, "checkpoint": {"uri": 
 
 
 def pod(node_rank, **spec):
-    return objects.pod(job_of(status={"rayCluster": "Pods"}, **MOVIELENS | spec), SETTINGS, "pod", node_rank)
+    return member_pod(job_of(status={"rayCluster": "Pods"}, **MOVIELENS | spec), node_rank)
 
 
 def test_only_a_worker_that_can_save_has_the_hook_and_a_templates_own_wins():

@@ -1,9 +1,10 @@
 """Jobs and their pods, from the fields of a manifest."""
 
+from trainyard.api import roles
 from trainyard.api.job import Job
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
-from trainyard.runtimes import pytorch
+from trainyard.runtimes import objects
 from trainyard.settings import Settings
 
 SETTINGS = Settings(
@@ -31,7 +32,11 @@ def job_of(uid="uid-1", status=None, **spec):
 
 
 def pod_of(settings=SETTINGS, node_rank=0, **fields):
-    return pytorch.pod(job_of(**fields), settings, "mnist-pod", node_rank)
+    return member_pod(job_of(**fields), node_rank, settings, "mnist-pod")
+
+
+def member_pod(job, member_id, settings=SETTINGS, name="pod"):
+    return objects.pod(job, settings, name, roles.first_member(job.status.ray_cluster, member_id))
 
 
 def template(**container):

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.runtimes.jobs import SETTINGS, environment, job_of, pod_of, template, trainer
-from trainyard.runtimes import pytorch
+from tests.runtimes.jobs import SETTINGS, environment, job_of, member_pod, pod_of, template, trainer
 
 KEPT = ["team", "app.kubernetes.io/name", "example.com/cost-centre", "array.io/x"]
 ACTED_ON = [
@@ -24,7 +23,7 @@ ACTED_ON = [
 def test_a_jobs_labels_reach_its_pods_unless_a_controller_acts_on_them_or_the_pod_has_its_own():
     job = job_of(podTemplate={"metadata": {"labels": {"tier": "pod's"}}})
     job = replace(job, labels=dict.fromkeys([*KEPT, *ACTED_ON, "tier", "sidecar.istio.io/inject"], "job's"))
-    labels = pytorch.pod(job, SETTINGS, "pod", 0)["metadata"]["labels"]
+    labels = member_pod(job, 0)["metadata"]["labels"]
     assert [name for name, value in labels.items() if value == "job's"] == KEPT
 
 

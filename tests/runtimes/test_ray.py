@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.runtimes.jobs import SETTINGS, environment, job_of, kubelet_expand, template, trainer
-from trainyard.runtimes import kuberay, objects, submitter
+from tests.runtimes.jobs import SETTINGS, environment, job_of, kubelet_expand, member_pod, template, trainer
+from trainyard.runtimes import kuberay, submitter
 from trainyard_agent.supervisor.launch import Launch
 
 GIB = 2**30
@@ -18,7 +18,7 @@ def ray_job(cluster="Pods", **spec):
 
 
 def ray_pod(node_rank, cluster="Pods", **spec):
-    return objects.pod(ray_job(cluster, **spec), RAY_SETTINGS, "pod", node_rank)
+    return member_pod(ray_job(cluster, **spec), node_rank, RAY_SETTINGS)
 
 
 def launch(pod):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runtimes.jobs import SETTINGS, environment, job_of, pod_of, template, trainer
+from tests.runtimes.jobs import SETTINGS, environment, job_of, member_pod, pod_of, template, trainer
 from trainyard.runtimes import objects
 
 KUEUE = "kueue.x-k8s.io"
@@ -11,7 +11,7 @@ KUEUE = "kueue.x-k8s.io"
 def on(cluster, **wish):
     job = job_of(runtime="Ray", nodes=3, gpusPerNode=2, scheduling=wish, status={"rayCluster": cluster})
     shared = {child["kind"]: child for child in objects.shared(job, SETTINGS)}
-    return shared, [objects.pod(job, SETTINGS, "pod", rank) for rank in range(2)]
+    return shared, [member_pod(job, rank) for rank in range(2)]
 
 
 def test_rays_head_and_workers_are_one_group_of_two_roles():

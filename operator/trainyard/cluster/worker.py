@@ -13,8 +13,8 @@ from trainyard.cluster.state import JobState, State
 from trainyard.controller import children
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Plan
-from trainyard.controller.ray import clusters
 from trainyard.controller.reconcile import reconcile
+from trainyard.controller.runtime_choice import needs_kuberay_lookup
 from trainyard.controller.scheduling.obstacles import PATIENCE
 from trainyard.settings import Settings
 
@@ -77,7 +77,7 @@ class Workers:
         told, job_state.left_alone = job_state.left_alone, bool(job.later_version and not job.deleting)
         if job.namespace in self._state.unlisted or (told and job_state.left_alone):
             return
-        has_kuberay = clusters.is_undecided(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
+        has_kuberay = needs_kuberay_lookup(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
         observation = replace(self._observe(job, job_state), has_kuberay=has_kuberay)
         plan = reconcile(observation)
         if plan.needs_fresh_pods:

@@ -1,9 +1,10 @@
 """The report: the whole state of one pod's agent, sent on each change and as a heartbeat."""
 
 from enum import StrEnum
+from ipaddress import ip_address
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, IPvAnyAddress, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from trainyard.api.failure import Failure, Fault, Kind
 from trainyard.api.model import first_problem
@@ -14,9 +15,9 @@ MAX_METRICS = 32
 MAX_TEXT = 4096
 
 
-def _without_zone(address: object) -> str:
-    """Return the address without an IPv6 zone, which may be any text and would mean nothing on another node."""
-    return str(address).partition("%")[0]
+def _without_zone(address: str) -> str:
+    """Return a valid IP address without its IPv6 zone, which may be any text and would mean nothing on another node."""
+    return str(ip_address(address)).partition("%")[0]
 
 
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), AfterValidator(plain)]
@@ -102,7 +103,7 @@ class ReportedProgress(Message):
 class Report(Message):
     sequence: Count
     """A number that rises with every change of the report."""
-    address: Annotated[IPvAnyAddress, AfterValidator(_without_zone)]
+    address: Annotated[str, StringConstraints(max_length=128), AfterValidator(_without_zone)]
     capabilities: list[Word] = Field(default_factory=list, max_length=64)
     """What this agent can do beyond the first release's. The names are in capabilities.py."""
     exchange: Count = 1

@@ -1,4 +1,4 @@
-"""Adds a hint to a failure that may come from a job's running neither as its image's user nor through its ENTRYPOINT."""
+"""Adds a hint to a failure that may come from skipping the image's own user or its ENTRYPOINT."""
 
 import re
 

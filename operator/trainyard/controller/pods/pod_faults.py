@@ -53,7 +53,7 @@ def crashed(trainer: Json, metadata: Json, conditions: dict[str, Json]) -> bool:
 
 
 def unanswered(conditions: dict[str, Json]) -> Fault | None:
-    """Return a lost node's fault if the pod is unready though its containers are, as only the node controller has it."""
+    """Return a lost node's fault if only the pod is unready, and not its containers. The node controller does that."""
     ready, containers = (conditions.get(name, {}) for name in ("Ready", "ContainersReady"))
     if ready.get("status") == "False" and containers.get("status") == "True" and not ready.get("reason"):
         return pod_fault(Kind.DISRUPTION, Reason.NODE_LOST, "is on a node that stopped answering")

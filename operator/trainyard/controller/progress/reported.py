@@ -31,7 +31,7 @@ def absorb(status: Status, members: list[Member], now: float, runtime: Runtime) 
 
 
 def _leading(parts: list[ReportedProgress]) -> ReportedProgress:
-    """Return the progress of the lowest rank that still runs or, once all have exited, of the one that came furthest."""
+    """Return the progress of the lowest rank that still runs. Once all have exited, the furthest one counts."""
     return min(parts, key=lambda part: (part.step is None, part.exited, -(part.step or 0) * part.exited))
 
 

@@ -3,7 +3,6 @@
 import re
 
 from trainyard.api.group import RayGroup
-from trainyard.api.job import Job
 from trainyard.api.ray import RayCluster
 from trainyard.api.status import Status
 from trainyard.controller.group import with_group
@@ -12,16 +11,10 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.ray.record import ray_of, with_ray
 
 
-def is_undecided(job: Job) -> bool:
-    """Return whether the job's next pass needs to know if KubeRay is installed."""
-    named = job.status.ray_cluster or (job.spec.ray and job.spec.ray.cluster)
-    return job.spec.uses_ray and not (named or job.status.finished)
-
-
 def begin(status: Status, observation: Observation) -> Status:
     """Return the status with its kind of cluster chosen, unless it has one, and with no head yet."""
     spec = observation.job.spec
-    # KubeRay's own init container needs Ray before the agent could install it.
+    # KubeRay's pods use Ray before the agent could install it.
     installs_ray = any(re.match(r"ray\b(?!-)", line, re.IGNORECASE) for line in spec.pip or [])
     default = RayCluster.KUBERAY if observation.has_kuberay and not installs_ray else RayCluster.PODS
     cluster = status.ray_cluster or (spec.ray and spec.ray.cluster) or default
