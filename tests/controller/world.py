@@ -68,7 +68,7 @@ class World:
     # The operator
 
     def restart_operator(self):
-        self.cache, self.in_flight, self.heard = Cache(lambda pod: pod.job_uid, lambda _: None), [], {}
+        self.cache, self.in_flight, self.reports = Cache(lambda pod: pod.job_uid, lambda _: None), [], {}
         self.seen_job, self.listening_since = self.job, self.now
         self.list_pods()
 
@@ -85,13 +85,13 @@ class World:
             self.cache.remove(content)
         elif name in member_names(self.seen_job, self.seen_job.status):
             uid, report = content
-            old = self.heard.get(name)
+            old = self.reports.get(name)
             if self.cache.get(uid) and not (old and old.pod_uid == uid and old.report.sequence > report.sequence):
-                self.heard[name] = ReceivedReport(report, uid, self.now)
+                self.reports[name] = ReceivedReport(report, uid, self.now)
 
     def plan(self, fresh=False):
         pods = {pod.name: pod for pod in self.cache.all()}
-        seen = Observation(self.seen_job, SETTINGS, self.now, pods, dict(self.heard), self.listening_since, fresh)
+        seen = Observation(self.seen_job, SETTINGS, self.now, pods, dict(self.reports), self.listening_since, fresh)
         return reconcile(replace(seen, rival_at=self.rival_at))
 
     def operate(self, write_fails=False, actions=None):

@@ -111,6 +111,7 @@ def test_a_failed_model_file_is_named_on_every_rank(launch, tmp_path):
     assert "0_sparse_1.model/emb_vector" in failure(launch("dlrm", 2, maxSteps=1, output=tmp_path))
 
 
+@pytest.mark.integration
 def test_ranks_can_be_forked_after_the_import_which_writes_nothing(clicks, tmp_path):
     code = (
         "import runpy, trainyard_trainers.dcn, trainyard_trainers.dlrm\n"

@@ -76,7 +76,7 @@ def test_a_report(data, runtime):
             world.now += 3
             for name in world.pods.keys() & world.members:
                 joined = report.but(head=world.pods[world.members[0]].uid) if world.members[0] in world.pods else report
-                world.heard[name] = ReceivedReport(joined, world.pods[name].uid, world.now)
+                world.reports[name] = ReceivedReport(joined, world.pods[name].uid, world.now)
             world.operate()
     assert len(world.statuses) > 1
     for status in world.statuses[1:]:

@@ -52,6 +52,7 @@ def overlaps(log):
         yield from itertools.permutations(running, 2)
 
 
+@pytest.mark.integration
 def test_only_tests_that_may_share_run_side_by_side(tmp_path):
     (tmp_path / "tests").mkdir()
     for module in ("parallel.py", "waiting.py"):  # a copy has locks of its own

@@ -90,7 +90,7 @@ FAULTS = {
     "row 2 has token 53": parquet(input_ids=[[5], [53]]),
     "attention_mask is not a list as long": parquet(input_ids=[[5]], attention_mask=[[1, 1]]),
     "line 1 has too long a number": b'{"id": %s}' % (b"9" * 4301),
-    "line 1 has too long a number, or is nested too deeply": b'{"id": %s}' % (b"[" * 1000 + b"]" * 1000),
+    "line 1 has too long a number, or is nested too deeply": b'{"id": %s}' % (b"[" * 100_000 + b"]" * 100_000),
     "none of the 2 rows": parquet(text=[None, ""]),
 }
 

@@ -134,6 +134,7 @@ def test_one_rank_fills_the_cache_even_after_a_kill_in_mid_write(spawn):
     assert sorted((rank.code, rank.log) for rank in spawn(3, fill_once, False)) == [(0, ""), (0, ""), (0, "filling\n")]
 
 
+@pytest.mark.integration
 def test_importing_leaves_a_process_that_can_fork_and_needs_no_more_imports(model, data, tmp_path):
     program = f"""
 import sys

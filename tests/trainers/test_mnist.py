@@ -123,6 +123,7 @@ def test_a_bad_parameter_is_reported(launch):
     assert failure(launch(1, epochs=0)).startswith("InvalidParameters: epochs")
 
 
+@pytest.mark.integration
 def test_a_cold_start_needs_no_launcher_and_its_import_starts_nothing(tmp_path):
     code = (
         f"import runpy, threading, torch, {MODULE}\n"
