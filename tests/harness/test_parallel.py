@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.e2e.cluster import ROOT
 
 # Each test logs its start and its end. Those with a partner end only once the partner has started.
