@@ -1959,8 +1959,35 @@ spec:
                   members:
                     description: The group's members, in the order of their ids.
                     items:
+                      description: One member of the group. A member outlives its pods.
+                      properties:
+                        id:
+                          description: The member's number in its job. The names of its pods and its host name follow from
+                            it.
+                          type: integer
+                        role:
+                          description: 'What the member does: worker, head, driver or submitter.'
+                          type: string
+                        group:
+                          type: string
+                          description: The group that a Ray worker belongs to.
+                        serial:
+                          description: Which of the member's successive pods is the current one. The pod's name follows from
+                            it.
+                          type: integer
+                        rank:
+                          type: integer
+                          description: The member's node rank. A member without one takes no part in the attempt.
+                        pod:
+                          type: string
+                          description: The name of the current pod, if KubeRay made it.
+                        joining:
+                          description: Whether the member's lost pod is being replaced while the attempt goes on.
+                          type: boolean
+                      required:
+                      - id
+                      - role
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                   serials:
                     description: For each member, its serial. The first release reads this in place of members.

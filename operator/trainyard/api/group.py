@@ -2,12 +2,11 @@
 
 from enum import StrEnum
 from operator import not_
-from typing import Annotated
 
 from pydantic import Field
 
 from trainyard.api.failure import Fault
-from trainyard.api.model import UNCHECKED, Record
+from trainyard.api.model import Record
 
 VERSION = 1
 """The newest format of Group that this release can read."""
@@ -119,8 +118,7 @@ class Group(Record):
     """Whether there are no pods, or the ranks are to wait, run or stop."""
     since: float
     """When this stage began, in seconds since 1970."""
-    # Checking each record would make the API server a fifth slower to write the status of a job of 1,000 nodes.
-    members: list[Annotated[MemberRecord, UNCHECKED]] = Field(default_factory=list, exclude_if=not_)
+    members: list[MemberRecord] = Field(default_factory=list, exclude_if=not_)
     """The group's members, in the order of their ids."""
     serials: list[int]
     """For each member, its serial. The first release reads this in place of members."""

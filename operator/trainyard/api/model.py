@@ -21,9 +21,9 @@ def _shallow(document: Json) -> Json:
     return document
 
 
-UNCHECKED = WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
-"""Marks an object that the API server stores as it is."""
-Schemaless = Annotated[Json, AfterValidator(_shallow), UNCHECKED]
+Schemaless = Annotated[
+    Json, AfterValidator(_shallow), WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+]
 
 
 class Model(BaseModel):
