@@ -50,6 +50,8 @@ else
 endif
 
 e2e: up ## Run all end-to-end tests, the slow ones too
+	@# The tests run in the cluster's network, which reaches no package index.
+	@hack/cluster build-release "$$(sed -n 's/^RELEASED = "\(.*\)"/\1/p' tests/e2e/test_upgrade.py)" >/dev/null
 	hack/cluster run $(PYTEST) -m "cluster or slow" $(ARGS)
 
 fuzz: $(VENV) ## Give each parser thousands of new damaged inputs
