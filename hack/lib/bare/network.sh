@@ -40,6 +40,15 @@ END
 
 set_cable() { ip -netns "$NAME" link set "node$1" "$2"; } # N up|down
 
+# A dead pod's unclosed connections keep its link and its route for minutes. A new pod that got the same address would
+# have no route of its own, and so no network for the rest of its life.
+remove_pod_links() { # N
+  local link
+  for link in $(ip -netns "$NAME-node$1" -brief link | grep --only-matching '^veth[^@]*'); do
+    ip -netns "$NAME-node$1" link delete "$link" 2>/dev/null || true # it may have gone by itself just now
+  done
+}
+
 remove_network() {
   local netns
   for netns in "$NAME" "${NODES[@]/#/$NAME-node}"; do

@@ -4,6 +4,7 @@ start_node() { # N
   local heartbeat=""
   set_cable "$1" up
   if ! is_running "node$1"; then
+    remove_pod_links "$1"
     heartbeat=$(node_heartbeat "$1")
     configure_node "$1"
     start_daemon "node$1" "$NAME-node$1" "$ROOT/hack/lib/bare/node-init" power-on "$RUN/node$1" "$NAME-node$1"
