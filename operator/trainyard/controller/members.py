@@ -32,6 +32,10 @@ class Member(NamedTuple):
     silent: bool
     connected: bool
     """Whether the member has joined the current head, or needs none."""
+    holds_files: bool = False
+    """Whether the member's pod may have artifacts that are not stored yet."""
+    restored: bool = True
+    """Whether the artifacts that the attempt starts from are in place, if there are any."""
 
     @property
     def joining(self) -> bool:
@@ -44,6 +48,11 @@ class Member(NamedTuple):
         return self.silent or bool(self.pod and self.pod.fault and self.pod.fault.failure.reason == Reason.NODE_LOST)
 
     @property
+    def present(self) -> bool:
+        """Whether the member's agent can still be expected to answer."""
+        return bool(self.pod and not (self.pod.ended or self.lost))
+
+    @property
     def usable(self) -> bool:
         """Whether the member's pod could take part in another attempt."""
         leaving = self.lost or bool(self.report and (self.report.terminating or self.report.broken))
@@ -54,7 +63,8 @@ class Member(NamedTuple):
         """Whether the member trains, or would if it were told to."""
         if not self.has_agent:
             return bool(self.pod and self.pod.started_at is not None and not self.pod.fault)
-        return self.usable and self.connected and bool(self.report and self.report.state != AgentState.PREPARING)
+        prepared = bool(self.report and self.report.state != AgentState.PREPARING)
+        return self.usable and self.connected and self.restored and prepared
 
     @property
     def completed(self) -> bool:
@@ -107,7 +117,11 @@ def _member(observation: Observation, status: Status, record: MemberRecord, head
         pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else None)
     current = report if report and report.attempt == status.attempt else None
     connected = not role.joins or bool(report and head and report.head == head)
-    return Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
+    member = Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
+    if not (last_round := group_of(status).round):
+        return member
+    restored = bool(report and report.store and report.store.attempt == status.attempt)
+    return member._replace(holds_files=not (last_round.final and last_round.closed_at), restored=restored)
 
 
 def _silent_at(

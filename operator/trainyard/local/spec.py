@@ -14,6 +14,7 @@ from trainyard.settings import Settings
 
 SILENCE_SECONDS = 60
 """Longer than on a cluster: a dead agent is seen at once here, so a silent one is most likely only short of CPU."""
+DEFAULT_STORE = ".trainyard"
 
 _CTR = "ctr", ("torch", "numpy", "pyarrow", "torchrec", "fbgemm_gpu")
 EXTRAS = {
@@ -96,6 +97,11 @@ def _anchor_results(fields: Json, folder: Path) -> None:
         places.append((fields["checkpoint"], "uri"))
     elif places:
         places[0][0].setdefault("output", "output")
+    if "artifacts" in fields and "checkpoint" not in fields:
+        fields.setdefault("store", DEFAULT_STORE)
+    places.append((fields, "store"))
+    if "/" in fields.get("artifacts", {}).get("from", ""):
+        places.append((fields["artifacts"], "from"))
     for holder, key in places:
         if key in holder and ":/" not in holder[key]:
             holder[key] = str(folder / os.path.expanduser(holder[key]))
@@ -111,4 +117,5 @@ def settings_for(spec: Spec) -> Settings:
         rank_requests={"cpu": max(1, share)},
         gpu_rank_requests={"cpu": max(1, share)},
         silence_seconds=SILENCE_SECONDS,
+        local=True,
     )

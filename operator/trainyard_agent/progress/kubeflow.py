@@ -10,6 +10,7 @@ import secrets
 import socketserver
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from trainyard_agent import reporting
@@ -60,7 +61,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             body = self.rfile.read(length)
             if not hmac.compare_digest(self.headers.get("Authorization", ""), f"Bearer {self.server.token}"):
                 return 401
-            self.server.status = apply(self.server.status, json.loads(body)["trainerStatus"])
+            update = json.loads(body)["trainerStatus"]
+            self.server.status = status = apply(self.server.status, update)
+            posted = {str(metric["name"]): str(metric["value"]) for metric in update.get("metrics") or []}
+            metrics = {name: text for name, text in posted.items() if name not in ("current_step", "total_steps")}
+            self.server.on_step({"time": status["at"], "step": status.get("step"), "metrics": metrics})
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return 400
         return 200
@@ -78,6 +83,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.token, self._token_path = secrets.token_hex(16), os.path.join(folder, "kubeflow-token")
         with open(os.open(self._token_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(self.token)
+        self.on_step: Callable[[dict[str, Any]], None] = lambda record: None
+        """Takes each update as a record of the job's history."""
         self.forget()
         threading.Thread(target=self.serve_forever, args=(3600,), daemon=True).start()
 
