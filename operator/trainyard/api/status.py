@@ -169,6 +169,8 @@ class Status(Record):
     """Where the final model is."""
     store: str | None = None
     """The job's own folder in its store, which holds its history and artifacts."""
+    store_endpoint: str | None = None
+    """The S3 server of that store, unless it is AWS."""
     artifacts: StoredSet | None = None
     not_kept: str | None = None
     """What is not reaching the store at the moment, and why."""

@@ -74,15 +74,19 @@ class Member(NamedTuple):
         return bool(self.pod and self.pod.ended and not self.pod.fault and not self.pod.told_to_end)
 
     @property
-    def stopped(self) -> bool:
-        """Whether none of the member's ranks is known to be alive, and no more news of the cause will come from it."""
+    def idle(self) -> bool:
+        """Whether none of the member's ranks is known to be alive."""
         if not self.pod or self.pod.ended or self.lost:
             return True
         if not self.current:
             return self.pod.started_at is None and not self.report
-        if self.current.terminating and not self.pod.fault and not self.completed:
-            return False  # the pod will tell who sent the signal
         return self.current.state not in (AgentState.RUNNING, AgentState.STOPPING)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the member is idle, and no more news of the cause will come from it."""
+        signalled = self.present and self.current and self.current.terminating and not self.completed
+        return self.idle and not (signalled and self.pod and not self.pod.fault)  # its pod will tell who sent that
 
 
 def member_names(job: Job, status: Status) -> list[str]:

@@ -35,6 +35,11 @@ def job_folder(job: Job, settings: Settings) -> str | None:
     return f"{store.rstrip('/')}/{job.namespace}/{job.name}.{created}.{job.uid[:8]}"
 
 
+def endpoint_of(folder: str | None, spec: Spec, settings: Settings) -> str | None:
+    on_s3 = folder and folder.startswith(("s3://", "s3a://"))
+    return ((spec.s3 and spec.s3.endpoint) or settings.s3_endpoint) if on_s3 else None
+
+
 def why_no_store(spec: Spec, folder: str | None) -> str | None:
     """Return why a job that asks for its work to be kept has nowhere to keep it."""
     if folder or not (spec.store or spec.artifacts):

@@ -44,9 +44,10 @@ class Keeping:
         self._state: dict[str, Any] = {}
         self._steps: StepReader | None = None
         self._seen_at = self._measured_at = time.monotonic()
-        calls = (files.read, files.open_for_writing, files.remove, files.make, files.begin, files.finish, relay.say)
-        own = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
-        server.serve(os.environ["TRAINYARD_EXCHANGE"], {**{call.__name__: call for call in calls}, **own})
+        calls: dict[str, Callable[..., Any]] = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
+        for call in (files.read, files.open_for_writing, files.remove, files.make, files.begin, files.finish, relay.say):
+            calls[call.__name__] = call
+        server.serve(os.environ["TRAINYARD_EXCHANGE"], calls)
 
     def follow(self, order: Order, attempt: Attempt | None, leaving: bool) -> None:
         """Give the uploader the order, with the state of its attempt's processes. Call this in every pass."""

@@ -79,7 +79,7 @@ def as_published(tree: Tree, target: FileSet, own: bool, first: bool) -> dict[st
     """
     if not own:
         return {} if first else {path: Version(stat) for path, stat in tree.files.items()}
-    published = {}
+    published: dict[str, Version] = {}
     for path, entry in target.entries.items():
         stat = tree.files.get(path)
         if not lies_in(path, tree.volumes):

@@ -1,4 +1,4 @@
-"""Keeps apart the files that are newer than the last set. `trainyard get` fetches them, and no attempt restores them."""
+"""Keeps apart the files that are newer than the last set. They can be fetched, but are never restored."""
 
 import contextlib
 import functools

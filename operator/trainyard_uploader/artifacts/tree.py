@@ -69,7 +69,7 @@ class Tree:
         return path in self._tails
 
     def _has_grown(self, path: str, old: Stat | None) -> bool:
-        """Return whether the file is a log that has only become longer. A log's first growth still counts as a change."""
+        """Return whether the file is a log that has only become longer. Its first growth counts as a change."""
         new, known = self.files[path], self._tails.pop(path, None)
         if not old or (old.kind, new.kind, old.inode) != ("file", "file", new.inode) or new.size <= old.size:
             return False

@@ -68,7 +68,7 @@ def before_losing_pods(
     else:
         seconds = RESTART_SECONDS
     due = (current.closed_at or now) + seconds
-    return Decision(status if current.closed_at else rounds.closed(status, now), wake_at=(due,)) if now < due else None
+    return Decision(rounds.closed(status, now), wake_at=(due,)) if now < due else None
 
 
 def _all_reports(members: list[Member]) -> list[StoreReport]:

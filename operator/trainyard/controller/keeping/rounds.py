@@ -58,7 +58,7 @@ def while_running(status: Status, members: list[Member], observation: Observatio
 
 
 def ask_finally(status: Status, members: list[Member], now: float) -> Status:
-    """Take the next step of the round that follows the end of the attempt's processes. That round closes the attempt."""
+    """Take the next step of the attempt's last round, which follows the end of its processes."""
     current = group_of(status).round
     if not current or current.agreed or current.closed_at:
         return status
@@ -74,7 +74,9 @@ def ask_finally(status: Status, members: list[Member], now: float) -> Status:
 def closed(status: Status, now: float) -> Status:
     """Return the status in which the attempt stores no further set."""
     current = group_of(status).round
-    return with_group(status, round=current and Round(number=current.number, closed_at=current.closed_at or now))
+    if not current or current.closed_at:
+        return status
+    return with_group(status, round=Round(number=current.number, closed_at=now))
 
 
 def reports_of(status: Status, members: list[Member]) -> list[StoreReport]:

@@ -17,7 +17,7 @@ WHILE_RUNNING = {"progress", "time", "checkpoint", "artifacts", "nodes", "not_ke
 
 
 def store_order(job: Job) -> StoreOrder | None:
-    """Return the order that the members share. The operator never touches the store, so the job's record travels in it."""
+    """Return the order that the members share. It carries the job's record, since the operator never stores."""
     status, group = job.status, job.status.group
     if not (status.store and group):
         return None

@@ -42,6 +42,7 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
     records = [roles.first_member(cluster, member_id, serial) for member_id in range(roles.group_size(cluster, spec))]
     if (store := uploader.job_folder(replace(observation.job, status=status), observation.settings)) != status.store:
         status = with_group(status.but(store=store, artifacts=None), round=group.round if store else None)
+    status = status.but(store_endpoint=uploader.endpoint_of(store, spec, observation.settings))
     if problem := observation.job.spec_error or _why_unbuildable(status, records, observation):
         return phases.finish(status.but(group=group), Phase.FAILED, Reason.INVALID_SPEC, problem, now)
     if problem := uploader.why_no_store(spec, store):

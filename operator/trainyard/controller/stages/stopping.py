@@ -8,7 +8,7 @@ from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
 from trainyard.controller.faults import blame, requested_stops, restarts
 from trainyard.controller.group import group_of, with_group
-from trainyard.controller.keeping import last_files
+from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
@@ -53,10 +53,12 @@ def stop(status: Status, members: list[Member], observation: Observation, runtim
 
     killed_at = group.since + grace_seconds(status, spec)
     deadline = max(killed_at, observation.listening_since) + observation.settings.silence_seconds + MARGIN_SECONDS
-    if now < deadline and not all(member.stopped for member in members):
-        return Decision(status, wake_at=(deadline,))
-    if storing := last_files.before_verdict(status, members, now, deadline):
+    idle = all(member.idle for member in members)
+    if idle and (storing := last_files.before_verdict(status, members, now, deadline)):
         return storing
+    if now < deadline and not all(member.stopped for member in members):
+        # A terminated agent keeps its pod until it hears that no set will follow.
+        return Decision(rounds.closed(status, now) if idle else status, wake_at=(deadline,))
     if not observation.fresh:  # the cache may not show yet that the cluster took a pod
         return Decision(status, needs_fresh_pods=True)
     verdict = _verdict(status, fault, members, observation, runtime)
