@@ -137,7 +137,10 @@ def keep(path: Any) -> None:
     """Make a folder or a file one of the job's artifacts, as if artifacts.paths named it. The job needs a store."""
     with _status.edit() as status:
         absolute, here = os.path.abspath(path), os.path.join(os.environ.get("TRAINYARD_WORKDIR") or os.getcwd(), "")
-        status["kept"] = list(dict.fromkeys([*status.get("kept", ()), absolute.removeprefix(here)]))[:MAX_KEPT_PATHS]
+        kept, new = status.get("kept", []), absolute.removeprefix(here)
+        holds_code = here.startswith(os.path.join(absolute, ""))
+        if not (holds_code or any(f"{new}/".startswith(f"{root}/") for root in kept)):
+            status["kept"] = [*kept, new][:MAX_KEPT_PATHS]
 
 
 def report_resumed(checkpoint: Any, step: Any = None, job: Any = None) -> None:

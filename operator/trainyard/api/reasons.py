@@ -754,6 +754,19 @@ class Reason(StrEnum):
         "A TensorBoard event file could not be written. The trainer tries again with the next.",
         "Check that the job may write to the place that the message names.",
     )
+    CHECKPOINT_FALLBACK = (
+        "CheckpointFallback",
+        Category.WARNING,
+        "`checkpoint.automatic` [cannot serve this set-up](frameworks.md#limits), so the framework's own checkpoints "
+        "are kept as artifacts and resumed.",
+        "Have the framework save often, since a fault goes back to its last checkpoint.",
+    )
+    CHECKPOINT_INEXACT = (
+        "CheckpointInexact",
+        Category.WARNING,
+        "A framework's loop resumes, but its data loader [cannot be put back exactly](frameworks.md#limits).",
+        "Nothing, unless you need the weights of an unbroken run bit for bit. The message names the setting.",
+    )
     HISTORY_NOT_KEPT = (
         "HistoryNotKept",
         Category.WARNING,

@@ -45,7 +45,15 @@ class Keeping:
         self._steps: StepReader | None = None
         self._seen_at = self._measured_at = time.monotonic()
         calls: dict[str, Callable[..., Any]] = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
-        for call in (files.read, files.open_for_writing, files.remove, files.make, files.begin, files.finish, relay.say):
+        for call in (
+            files.read,
+            files.open_for_writing,
+            files.remove,
+            files.make,
+            files.begin,
+            files.finish,
+            relay.say,
+        ):
             calls[call.__name__] = call
         server.serve(os.environ["TRAINYARD_EXCHANGE"], calls)
 

@@ -1,0 +1,61 @@
+"""An unedited script under checkpoint.automatic goes through the very weights of a run without Trainyard."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.keeping.jobs import fetched, kept, separate_pods
+from tests.local.jobs import manifest, run
+
+SCRIPTS = Path(__file__).parent / "scripts"
+PRELOAD = {"hugging_face": "transformers.trainer", "with_lightning": "lightning"}
+# An epoch has 6 steps. SIGTERM stops a job one step later, so these stop within an epoch and at its edge.
+FAULTS = [[2, "SIGKILL"], [4, "SIGTERM"], [8, "SIGTERM"], [16, "SIGKILL"], ["the end", "SIGKILL"]]
+
+pytestmark = pytest.mark.integration
+
+
+def train(folder, name, workers, nodes, faults=None):
+    files = {file: (SCRIPTS / file).read_text() for file in (f"{name}.py", "faults.py")}
+    spec = {"script": f"{name}.py", "args": [str(workers)], "code": {"files": files}, "nodes": nodes}
+    spec["restart"] = {"preload": [PRELOAD[name]], "maxFailures": 9}
+    if faults:
+        spec["checkpoint"] = {"uri": str(folder / "run"), "automatic": True, "everySteps": 1}
+        spec["env"] = [{"name": "FAULTS", "value": json.dumps(faults)}]
+    result = run(manifest(**spec), folder)
+    assert result.status.phase == "Succeeded", result.log
+    return result
+
+
+def weights(result):
+    return set(re.findall(r"\[rank 0\] weights (\d+) (\w+)", result.log))
+
+
+@pytest.mark.parametrize("name", PRELOAD)
+@pytest.mark.parametrize(
+    ("workers", "nodes"),
+    [(2, 1), pytest.param(0, 1, marks=pytest.mark.slow), pytest.param(1, 2, marks=pytest.mark.slow)],
+)
+def test_faults_change_no_weight(tmp_path, monkeypatch, name, workers, nodes):
+    separate_pods(monkeypatch)
+    unbroken, broken = train(tmp_path, name, workers, nodes), train(tmp_path, name, workers, nodes, FAULTS)
+    assert len(weights(unbroken)) == 24
+    assert sorted(weights(broken) ^ weights(unbroken)) == [], broken.log
+    [expected] = re.findall(r"\[rank 0\] result .*", unbroken.log)
+    assert expected in broken.log
+    assert (broken.status.attempt, broken.status.progress.summary, broken.warnings.keys() - {"Killed", "ExitCode"}) == (
+        6,
+        "24/24 (100%)",
+        set(),
+    )
+    assert len(re.findall(r"\[rank 0\] weights", broken.log)) <= 24 + 4  # a kill costs the steps since the last save
+
+    files = fetched(broken, tmp_path / "got")
+    assert (
+        "final/model.safetensors" in files if name == "hugging_face" else any(path.endswith(".ckpt") for path in files)
+    )
+    rows = kept(broken).metrics()
+    assert [row.step for row in rows if row.step] == list(range(1, 25))
+    assert {5, 10, 20} <= {row.step for row in rows if "loss" in row.values}
