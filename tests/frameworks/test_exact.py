@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,10 @@ from tests.keeping.jobs import fetched, kept, separate_pods
 from tests.local.jobs import manifest, run
 
 SCRIPTS = Path(__file__).parent / "scripts"
-PRELOAD = {"hugging_face": "transformers.trainer", "with_lightning": "lightning"}
+PRELOAD = {
+    "hugging_face": ["transformers.trainer", "transformers.models.llama.modeling_llama"],
+    "with_lightning": ["lightning", "torch._dynamo"],
+}
 # An epoch has 6 steps. SIGTERM stops a job one step later, so these stop within an epoch and at its edge.
 FAULTS = [[2, "SIGKILL"], [4, "SIGTERM"], [8, "SIGTERM"], [16, "SIGKILL"], ["the end", "SIGKILL"]]
 
@@ -20,9 +24,9 @@ pytestmark = pytest.mark.integration
 def train(folder, name, workers, nodes, faults=None):
     files = {file: (SCRIPTS / file).read_text() for file in (f"{name}.py", "faults.py")}
     spec = {"script": f"{name}.py", "args": [str(workers)], "code": {"files": files}, "nodes": nodes}
-    spec["restart"] = {"preload": [PRELOAD[name]], "maxFailures": 9}
+    spec["restart"] = {"preload": PRELOAD[name], "maxFailures": 9}
     if faults:
-        spec["checkpoint"] = {"uri": str(folder / "run"), "automatic": True, "everySteps": 1}
+        spec["checkpoint"] = {"uri": f"{tempfile.gettempdir()}/volume/run", "automatic": True, "everySteps": 1}
         spec["env"] = [{"name": "FAULTS", "value": json.dumps(faults)}]
     result = run(manifest(**spec), folder)
     assert result.status.phase == "Succeeded", result.log

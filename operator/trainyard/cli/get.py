@@ -19,6 +19,8 @@ def get(
 ) -> None:
     """Fetch a job's artifacts and its output."""
 
+    from rich.filesize import decimal
+
     from trainyard.cli.terminal.output import say
     from trainyard.client import TrainyardError
     from trainyard.client.kept.download import NEWER

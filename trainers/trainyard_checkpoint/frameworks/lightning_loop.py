@@ -18,7 +18,7 @@ NOTED = "_trainyard_random_state"
 
 
 def note_iterators(trainer: Any) -> None:
-    """Have each data fetcher note the random state in which it makes its iterator. Call this before fit() loads data."""
+    """Have each data fetcher note the random state in which it makes its iterator. Call this before fit() loads."""
     fetcher = sys.modules[type(trainer.fit_loop).__module__.replace("fit_loop", "fetchers")]._DataFetcher
     if hasattr(original := fetcher.__iter__, "__wrapped__"):
         return
@@ -128,7 +128,7 @@ class Loop:
         trainer.callback_metrics.update({name: torch.tensor(value) for name, value in saved["metrics"].items()})
         for callback in trainer.callbacks:
             if state := saved["callbacks"].get(callback.state_key):
-                # A logger numbers its folder anew in each attempt, and ModelCheckpoint would then forget its best models.
+                # A logger takes a new folder in each attempt, and ModelCheckpoint would then forget its best models.
                 callback.__dict__.update({"dirpath": state["dirpath"]} if state.get("dirpath") else {})
                 callback.load_state_dict(state)
 

@@ -96,7 +96,7 @@ class _Reporter(TrainerCallback):  # type: ignore[misc]
 
 
 class _Loop(TrainerCallback):  # type: ignore[misc]
-    """One call of train(). A checkpoint is taken just before a step's batches are fetched, and so after any evaluation."""
+    """One call of train(). A checkpoint is taken just before a step fetches its batches, after any evaluation."""
 
     def __init__(self, trainer: Any, settings: Settings, step: int | None) -> None:
         self._trainer, self._settings = trainer, settings
