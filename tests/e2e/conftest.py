@@ -7,6 +7,9 @@ import pytest
 from tests.e2e import sharing
 from tests.e2e.cluster import Cluster, kubectl
 from tests.e2e.job import SMALL, Job, manifest
+from tests.storage.minio_server import isolate
+from trainyard.client import Client
+from trainyard_checkpoint.storage.s3_client import connection
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -64,3 +67,14 @@ def mnist(namespace):
         }
 
     return spec
+
+
+@pytest.fixture
+def kept(cluster, monkeypatch):
+    """Give this process the keys to the cluster's S3, and return a function that opens a job's store."""
+    isolate(monkeypatch)
+    for name, value in cluster.s3_variables.items():
+        monkeypatch.setenv(name, value)
+    yield lambda job: Client(job.namespace).kept(job.name)
+    os.environ.pop("AWS_ENDPOINT_URL_S3", None)
+    connection.cache_clear()

@@ -194,3 +194,11 @@ def test_ctrl_c_detaches_and_a_waiting_job_can_be_managed(trainyard, small, name
     client.delete("job")
     with pytest.raises(NotFound, match="has been deleted"):
         list(statuses)
+
+
+def test_a_rerun_has_its_own_code_and_starts_from_the_old_jobs_files(trainyard, project, small, kept):
+    (project / "train.py").write_text("import sys\nprint(*sys.argv[1:], file=open('runs', 'a'))\n")
+    assert trainyard("submit", "train.py", *small, "--artifacts", "runs", "--", "first").code == 0
+    assert trainyard("rerun", "job", "--name", "again", "--detach", "--", "second").code == 0
+    assert trainyard("delete", "job").code == trainyard("watch", "again").code == trainyard("get", "again").code == 0
+    assert (project / "again/runs").read_text() == "first\nsecond\n"

@@ -1,10 +1,12 @@
 """History from end to end, and the commands that read a store with no cluster."""
 
 import csv
+import gzip
 import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +52,13 @@ def test_it_has_every_line_that_the_pods_logged_in_their_order(finished):
         printed = [line for rank, line in finished.lines if rank == node and line.startswith(b"[rank")]
         assert [line.data for line in stored if line.node_rank == node and line.rank is not None] == printed
     assert sum(b"\xff [redacted]" in line.data for line in stored) == 4
+
+
+def test_no_credential_is_in_it(finished):
+    files = [file for file in Path(finished.status.store).rglob("*") if file.is_file()]
+    contents = [gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes() for file in files]
+    assert any(b"MY_TOKEN" in content for content in contents)
+    assert not any(b"hunter2" in content for content in contents)
 
 
 def test_logs_chooses_an_attempt_a_rank_and_a_tail(finished):

@@ -227,7 +227,7 @@ class Spec(Model):
     checkpoint: Checkpoint | None = None
     store: Location | None = None
     """Where the job's history and artifacts go, in a folder of the job's own: S3, HDFS or a volume that every node
-    mounts. Default: the chart's jobs.store, else the folder jobs under checkpoint.uri."""
+    mounts. Default: the chart's jobs.store, else the folder jobs under checkpoint.uri. With none, the job has no store."""
     artifacts: Artifacts | None = None
     progress: ProgressSource | None = None
     restart: Restart = Field(default_factory=Restart, json_schema_extra={"default": {}})

@@ -14,8 +14,11 @@ from trainyard.runtimes.installer import OF_THE_IMAGE
 from trainyard.runtimes.sizing import Size
 from trainyard.settings import Settings
 
+NONE = "none"
+"""The value of spec.store with which a job does without one."""
 REQUESTS = {"cpu": "10m", "memory": "64Mi"}
 LIMITS = {"cpu": "1", "memory": "512Mi"}
+HISTORY_LIMITS = {"cpu": "250m", "memory": "256Mi"}
 OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "run", "tmp", "token")}
 """The volumes that the uploader has no use for."""
 
@@ -23,7 +26,7 @@ OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "run",
 def job_folder(job: Job, settings: Settings) -> str | None:
     """Return the job's own folder in its store, or None. A job keeps its folder unless its spec names another store."""
     spec, kept = job.spec, job.status.store
-    if not spec.has_agent:
+    if not spec.has_agent or spec.store == NONE:
         return None
     if kept and (not spec.store or kept.startswith(f"{spec.store.rstrip('/')}/")):
         return kept
@@ -42,9 +45,13 @@ def endpoint_of(folder: str | None, spec: Spec, settings: Settings) -> str | Non
 
 def why_no_store(spec: Spec, folder: str | None) -> str | None:
     """Return why a job that asks for its work to be kept has nowhere to keep it."""
-    if folder or not (spec.store or spec.artifacts):
+    if folder or not (spec.artifacts or spec.store not in (None, NONE)):
         return None
-    problem = f"The store {spec.store} would be lost with the pods." if spec.store else "Artifacts need a store."
+    problem = (
+        f"The store {spec.store} would be lost with the pods."
+        if spec.store not in (None, NONE)
+        else "Artifacts need a store."
+    )
     return f"{problem} Set store to a place on S3 or HDFS, or to a folder on a claim in volumes."
 
 
@@ -59,30 +66,31 @@ def container(job: Job, settings: Settings, size: Size) -> Json:
         "restartPolicy": "Always",
         "command": ["python3", "-I", "-m", "trainyard_uploader", f"--exchange={paths.EXCHANGE}"],
         "args": list(map(literal, options)),
-        "resources": _resources(size),
+        "resources": _resources(size, job.spec),
     }
 
 
 def with_access_of(trainer: Json, pod: Json) -> Json:
-    """Return a template that lets the uploader reach the store as the training container would."""
-    if not any(container["name"] == names.UPLOADER for container in pod.get("initContainers", [])):
+    """Return a template that lets the uploader reach the store as the training container would. Its own settings win."""
+    if not (own := next((c for c in pod.get("initContainers", []) if c["name"] == names.UPLOADER), None)):
         return {}
-    unwanted = (*OF_THE_IMAGE, "TRAINYARD_CHANNEL_CA")
+    unwanted = {*OF_THE_IMAGE, "TRAINYARD_CHANNEL_CA", *(variable["name"] for variable in own.get("env", []))}
     mounts = [mount for mount in trainer.get("volumeMounts", []) if mount["mountPath"].rstrip("/") != "/dev/shm"]
     user = {key: value for key, value in trainer.get("securityContext", {}).items() if key.startswith("runAs")}
     access = {
         "env": [variable for variable in trainer["env"] if variable["name"] not in unwanted],
-        "envFrom": trainer.get("envFrom", []),
+        "envFrom": own.get("envFrom", trainer.get("envFrom", [])),
         "volumeMounts": [mount for mount in mounts if mount.get("name") not in OF_THE_TRAINER],
-        "securityContext": user,
+        "securityContext": user | own.get("securityContext", {}),
     }
     return {"spec": {"initContainers": [{"name": names.UPLOADER, **access}]}}
 
 
-def _resources(size: Size) -> Json:
+def _resources(size: Size, spec: Spec) -> Json:
     """Limit what the trainer limits, as a quota may demand. Keep a pod Guaranteed, which gives it whole cores."""
     requests, limits = size.resources["requests"], size.resources["limits"]
-    limited = {name: amount for name, amount in LIMITS.items() if name in limits}
+    keeps_files = spec.artifacts or (spec.checkpoint and spec.checkpoint.automatic)
+    limited = {name: amount for name, amount in (LIMITS if keeps_files else HISTORY_LIMITS).items() if name in limits}
     guaranteed = all(name in limits and requests.get(name, limits[name]) == limits[name] for name in LIMITS)
     return {"requests": limited if guaranteed else REQUESTS, "limits": limited}
 
@@ -91,6 +99,8 @@ def _lasts(store: str, spec: Spec, settings: Settings) -> bool:
     """Return whether the place is on a server, or on a volume that outlives the pods."""
     if "://" in store and not store.startswith("file://"):
         return True
+    if spec.ray and spec.ray.address:  # the submitter's pod has none of the job's volumes
+        return False
     mounts = [volume.mount_path for volume in spec.volumes or [] if volume.claim_name]
     mounts += _lasting_mounts([settings.pod_template, spec.pod_template or {}]) + ["/"] * settings.local
     path = posixpath.normpath(store.removeprefix("file://"))

@@ -42,6 +42,8 @@ class Keeping:
         self._task: dict[str, Any] | None = None
         self._delivered: dict[str, Any] | None = None
         self._state: dict[str, Any] = {}
+        self._record: tuple[Order | None, Any] = None, None
+        """The last order, and its record of the job without secrets, which a spec's `env` may spell out."""
         self._steps: StepReader | None = None
         self._seen_at = self._measured_at = time.monotonic()
         calls: dict[str, Callable[..., Any]] = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
@@ -70,7 +72,10 @@ class Keeping:
         state = _writers(order, number, attempt) if order.store["keepsFiles"] or self._files.roots else ""
         if not state:  # history goes up at once when an attempt ends
             state = writers.ALIVE if attempt and attempt.state == "running" else writers.DEAD
-        task = dict(order.store, attempt=number, writers=state, closed=order.store["closed"] or leaving)
+        if self._record[0] is not order:
+            self._record = order, self._redacted(order.store.get("record"))
+        closed = order.store["closed"] or leaving
+        task = dict(order.store, attempt=number, writers=state, closed=closed, record=self._record[1])
         with self._changed:
             if task != self._task:
                 self._task = task
@@ -146,6 +151,17 @@ class Keeping:
     @property
     def _absent(self) -> bool:
         return time.monotonic() > self._seen_at + ABSENT_SECONDS
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._redacted(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._redacted, value))
+        return (
+            self._redactor.data(value.encode(errors="replace")).decode(errors="replace")
+            if isinstance(value, str)
+            else value
+        )
 
     def _text(self, text: str) -> str:
         return self._redactor.text(text[:MAX_PROBLEM]).rstrip(".")

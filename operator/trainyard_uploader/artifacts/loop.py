@@ -1,5 +1,6 @@
 """The thread that looks after a pod's artifacts: it goes back before an attempt, uploads, and answers each round."""
 
+import functools
 import time
 from pathlib import Path
 
@@ -21,7 +22,7 @@ SCAN_SHARE, BUSY_SCAN_SHARE = 0.003, 0.05
 GROWTH_SECONDS = 30
 """How often logs go up while nothing else changes."""
 RESTLESS_SECONDS = 600
-RETRY_SECONDS = 2
+RETRY_SECONDS, WORKING_SECONDS = 2, 180
 
 
 class Artifacts:
@@ -128,7 +129,7 @@ class Artifacts:
         due = not publisher.is_staged or (grown and publisher.has_grown)
         if (tree.quiet or clean) and due and (task.final or not task.asked):
             self._link.tell(readyAfter=None)
-            publisher.stage(lambda: (self._link.task.attempt, self._link.task.closed) == (task.attempt, False))
+            publisher.stage(functools.partial(self._is_wanted, task, time.monotonic()))
             self._staged_at = time.monotonic()
             tree.scan()
         quiet, clean = tree.quiet and publisher.is_staged, clean and publisher.is_staged
@@ -143,6 +144,12 @@ class Artifacts:
             self._answered = task.asked
             self._link.tell(answered=task.asked, quiet=quiet, clean=clean, **ready)
         self._link.tell(**ready)
+
+    def _is_wanted(self, task: Task, began: float) -> bool:
+        """Return whether an upload is to go on. One that has outlasted the storage's retries shows that it works."""
+        if time.monotonic() > began + WORKING_SECONDS:
+            self._link.tell(artifactsProblem=None)
+        return self._link.task.attempt == task.attempt and not self._link.task.closed
 
     def _commit(self, task: Task) -> None:
         new, disputed = self._sets.commit(task.agreed, task.stored, task.attempt)
