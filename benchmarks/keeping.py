@@ -33,7 +33,8 @@ print("mark")
 LOG = """
 print("mark")
 for step in range({megabytes}):
-    sys.stdout.write("".join(f"{{step:9}} {{os.urandom(494).hex()}}\\n" for _ in range(1000))), report(step=step, loss=0.5)
+    sys.stdout.write("".join(f"{{step:9}} {{os.urandom(494).hex()}}\\n" for _ in range(1000)))
+    report(step=step, loss=0.5)
 """
 
 

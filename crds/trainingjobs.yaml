@@ -1530,19 +1530,17 @@ spec:
                     description: 'Another job whose artifacts this one starts from: its name if it has the same store, or
                       its status.store.'
                   quietSeconds:
-                    default: 5
-                    description: The files count as a whole set once none has changed for this long. Make it longer than any
-                      pause within one of the program's checkpoints.
                     maximum: 3600
                     minimum: 1
                     type: integer
+                    description: 'The files count as a whole set once none has changed for this long. Make it longer than
+                      any pause within one of the program''s checkpoints. Default: 5.'
                   waitSeconds:
-                    default: 1800
-                    description: If the last upload keeps failing, the pods wait this long for the files to be copied out.
-                      Then the job fails.
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                    description: 'If the last upload keeps failing, the pods wait this long for the files to be copied out.
+                      Then the job fails. Default: 1800.'
                 type: object
               progress:
                 description: How to read progress from a program that does not report it.
@@ -1659,7 +1657,7 @@ spec:
                 has(self.artifacts))
             - message: 'the files of an external Ray cluster are out of reach: leave artifacts out'
               rule: '!(has(self.artifacts) && has(self.ray) && has(self.ray.address))'
-            - message: 'a trainer takes no args: leave artifacts.resume out, and set checkpoint.uri'
+            - message: 'artifacts.resume is for programs that take args: a trainer resumes from checkpoint.uri'
               rule: '!(has(self.artifacts) && has(self.artifacts.resume) && has(self.trainer))'
             - message: 'Ray needs a driver: give a trainer, script, module or command'
               rule: 'has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.runtime)

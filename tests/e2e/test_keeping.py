@@ -72,12 +72,13 @@ def test_a_ray_job_keeps_what_its_driver_and_its_tasks_write(apply, kept, tmp_pa
     program = """
 import ray
 ray.init()
-print("the worker has", ray.get(ray.remote(lambda: (tree(), put("out/task", str(ATTEMPT)))).remote())[0])
+task = ray.remote(lambda: (tree(), put("out/task", str(ATTEMPT))))
+print("the worker has", ray.get(task.remote())[0])
 put("out/driver", str(ATTEMPT))
 if ATTEMPT == 1:
     until(Path("/tmp/fail").exists), sys.exit(1)
 """
-    job = on_ray(apply, PRELUDE + program, nodes=1, artifacts={"paths": ["out"], "quietSeconds": 2})
+    job = apply(artifacts={"paths": ["out"], "quietSeconds": 2}, **on_ray(), **script(PRELUDE + program))
     with_both_files(job)
     job.exec(0, "touch", "/tmp/fail")
     job.succeeds()

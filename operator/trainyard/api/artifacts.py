@@ -41,8 +41,17 @@ class Artifacts(Model):
     resume: ResumeArguments | None = None
     from_: Location | None = Field(None, alias="from")
     """Another job whose artifacts this one starts from: its name if it has the same store, or its status.store."""
-    quiet_seconds: int = Field(5, ge=1, le=3600)
+    quiet_seconds: int | None = Field(None, ge=1, le=3600)
     """The files count as a whole set once none has changed for this long. Make it longer than any pause within one
-    of the program's checkpoints."""
-    wait_seconds: int = Field(1800, ge=1, le=MAX_SECONDS)
-    """If the last upload keeps failing, the pods wait this long for the files to be copied out. Then the job fails."""
+    of the program's checkpoints. Default: 5."""
+    wait_seconds: int | None = Field(None, ge=1, le=MAX_SECONDS)
+    """If the last upload keeps failing, the pods wait this long for the files to be copied out. Then the job fails.
+    Default: 1800."""
+
+    @property
+    def quiet(self) -> int:
+        return self.quiet_seconds or 5
+
+    @property
+    def wait(self) -> int:
+        return self.wait_seconds or 1800

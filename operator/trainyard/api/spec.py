@@ -146,7 +146,7 @@ class Spec(Model):
             "the files of an external Ray cluster are out of reach: leave artifacts out"
         ),
         "!(has(self.artifacts) && has(self.artifacts.resume) && has(self.trainer))": (
-            "a trainer takes no args: leave artifacts.resume out, and set checkpoint.uri"
+            "artifacts.resume is for programs that take args: a trainer resumes from checkpoint.uri"
         ),
         f"{HAS_AGENT} || !{USES_RAY.format('self')}": "Ray needs a driver: give a trainer, script, module or command",
         f"!has(self.ray) || {USES_RAY.format('self')}": "ray is for Ray jobs: set runtime to Ray",
@@ -227,7 +227,8 @@ class Spec(Model):
     checkpoint: Checkpoint | None = None
     store: Location | None = None
     """Where the job's history and artifacts go, in a folder of the job's own: S3, HDFS or a volume that every node
-    mounts. Default: the chart's jobs.store, else the folder jobs under checkpoint.uri. With none, the job has no store."""
+    mounts. Default: the chart's jobs.store, else the folder jobs under checkpoint.uri.
+    With none, the job has no store."""
     artifacts: Artifacts | None = None
     progress: ProgressSource | None = None
     restart: Restart = Field(default_factory=Restart, json_schema_extra={"default": {}})

@@ -57,7 +57,7 @@ def why_no_store(spec: Spec, folder: str | None) -> str | None:
 
 def container(job: Job, settings: Settings, size: Size) -> Json:
     artifacts = job.spec.artifacts or Artifacts()
-    options = [f"--folder={job.status.store}", f"--quiet-seconds={artifacts.quiet_seconds}"]
+    options = [f"--folder={job.status.store}", f"--quiet-seconds={artifacts.quiet}"]
     options += [f"--from={artifacts.from_}"] * bool(artifacts.from_)
     return {
         "name": names.UPLOADER,
@@ -71,7 +71,7 @@ def container(job: Job, settings: Settings, size: Size) -> Json:
 
 
 def with_access_of(trainer: Json, pod: Json) -> Json:
-    """Return a template that lets the uploader reach the store as the training container would. Its own settings win."""
+    """Return a template that gives the uploader the training container's access to the store. Its own settings win."""
     if not (own := next((c for c in pod.get("initContainers", []) if c["name"] == names.UPLOADER), None)):
         return {}
     unwanted = {*OF_THE_IMAGE, "TRAINYARD_CHANNEL_CA", *(variable["name"] for variable in own.get("env", []))}

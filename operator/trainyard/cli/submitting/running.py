@@ -104,8 +104,6 @@ def _run_here(job_input: JobInput, flags: Flags) -> Status:
 def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
     created = []
     for job_input in inputs:
-        if _keeps_nothing(job_input.manifest["spec"]):
-            say(KEEPS_NOTHING)
         client = Client(job_input.manifest["metadata"].get("namespace"), flags.context, flags.kubeconfig)
         sync = split([*flags.sync_secrets, *job_input.sync_secrets])
         job = client.submit(
@@ -118,6 +116,8 @@ def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
         )
         synced = f", with your credentials for {' and '.join(sync)}" if sync else ""
         say(f"Created {job.name} in namespace {job.namespace}{synced}")
+        if _keeps_nothing(job_input.manifest["spec"]):
+            say(KEEPS_NOTHING)
         created.append((client, job, job_input.manifest["metadata"].get("namespace")))
     results = [] if flags.detach else [_follow(client, job, namespace, flags) for client, job, namespace in created]
     if flags.output:

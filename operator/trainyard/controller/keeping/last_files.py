@@ -31,7 +31,7 @@ def before_success(status: Status, members: list[Member], observation: Observati
     message = "The program has finished, and its last files are being stored."
     if not any(report.artifacts_problem for report in _all_reports(members)):
         return Decision(phases.say(status, status.phase, Reason.STORING_ARTIFACTS, message), wake_at=(now + 1,))
-    seconds = rounds.options_of(observation).wait_seconds
+    seconds = rounds.options_of(observation).wait
     if now >= (due := (current.asked_at or now) + seconds):
         message = f"The program succeeded, but its last files could not be stored in {seconds} s. {status.not_kept}"
         return phases.finish(status, Phase.FAILED, Reason.ARTIFACTS_NOT_STORED, message, now)
@@ -62,7 +62,7 @@ def before_losing_pods(
     if not current or all(r.settled == r.attempt for r in _all_reports(leaving)):
         return None
     if verdict.finished:
-        seconds = rounds.options_of(observation).wait_seconds
+        seconds = rounds.options_of(observation).wait
     elif group_of(verdict).stage == Stage.DORMANT:
         seconds = observation.job.spec.timeouts.grace_seconds
     else:

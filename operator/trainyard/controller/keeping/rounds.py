@@ -50,7 +50,7 @@ def while_running(status: Status, members: list[Member], observation: Observatio
             return Decision(status)
         current = Round(number=current.number + 1, asked_at=now)
     # A node's yes covers the quiet time before it. All those times overlap only if the answers come close together.
-    due = (current.asked_at or now) + max(MIN_ANSWER_SECONDS, options_of(observation).quiet_seconds)
+    due = (current.asked_at or now) + max(MIN_ANSWER_SECONDS, options_of(observation).quiet)
     answers = [report.quiet for report in reports if report.answered == current.number]
     if now >= due or not all(answers):
         return Decision(with_group(status, round=Round(number=current.number)), wake_at=(now + 1,))
