@@ -29,7 +29,7 @@ def train(folder, name, workers, nodes, faults=None):
         spec["checkpoint"] = {"uri": f"{tempfile.gettempdir()}/volume/run", "automatic": True, "everySteps": 1}
         spec["env"] = [{"name": "FAULTS", "value": json.dumps(faults)}]
     result = run(manifest(**spec), folder)
-    assert result.status.phase == "Succeeded", result.log
+    assert result.status.phase == "Succeeded", (result.status.message, result.log)
     return result
 
 
@@ -43,17 +43,16 @@ def weights(result):
     [(2, 1), pytest.param(0, 1, marks=pytest.mark.slow), pytest.param(1, 2, marks=pytest.mark.slow)],
 )
 def test_faults_change_no_weight(tmp_path, monkeypatch, name, workers, nodes):
-    separate_pods(monkeypatch)
+    if (name, nodes) != ("with_lightning", 2):  # Lightning sends rank 0's absolute paths to all ranks
+        separate_pods(monkeypatch)
     unbroken, broken = train(tmp_path, name, workers, nodes), train(tmp_path, name, workers, nodes, FAULTS)
     assert len(weights(unbroken)) == 24
     assert sorted(weights(broken) ^ weights(unbroken)) == [], broken.log
     [expected] = re.findall(r"\[rank 0\] result .*", unbroken.log)
     assert expected in broken.log
-    assert (broken.status.attempt, broken.status.progress.summary, broken.warnings.keys() - {"Killed", "ExitCode"}) == (
-        6,
-        "24/24 (100%)",
-        set(),
-    )
+    assert (broken.status.attempt, broken.status.progress.summary) == (6, "24/24 (100%)")
+    on_each_node = {"ArtifactsDiffer"} if nodes > 1 else set()  # trainer_state.json holds each node's own timings
+    assert broken.warnings.keys() <= {"Killed", "ExitCode", *on_each_node}
     assert len(re.findall(r"\[rank 0\] weights", broken.log)) <= 24 + 4  # a kill costs the steps since the last save
 
     files = fetched(broken, tmp_path / "got")

@@ -18,9 +18,10 @@ def test_a_new_job_has_a_dash_where_nothing_is_known():
         "ETA",
         "RESTARTS",
         "AGE",
+        "DIFFERS",
         "MESSAGE",
     )
-    assert table.rows == (("job", "Pending", "Creating", "-", "-", "-", "-", "0", "1m30s", "-"),)
+    assert table.rows == (("job", "Pending", "Creating", "-", "-", "-", "-", "0", "1m30s", "-", "-"),)
 
 
 def test_a_pod_in_trouble_is_never_left_out_for_one_that_runs():

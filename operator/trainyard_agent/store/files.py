@@ -69,7 +69,8 @@ class Files:
     def remove(self, path: str) -> None:
         """Remove a file, a link or an empty folder. A root folder stays, since it may be a mount or a link."""
         if not os.path.isdir(self._checked(path, writing=True)) or (os.path.islink(path) and path not in self.roots):
-            os.unlink(path)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
         elif path not in self.roots:
             with contextlib.suppress(OSError):
                 os.rmdir(path)
