@@ -61,4 +61,4 @@ def test_faults_change_no_weight(tmp_path, monkeypatch, name, workers, nodes):
     )
     rows = kept(broken).metrics()
     assert [row.step for row in rows if row.step] == list(range(1, 25))
-    assert {5, 10, 20} <= {row.step for row in rows if "loss" in row.values}
+    assert {5, 10, 20} <= {row.step for row in rows if "loss" in row.values} <= {1, 5, 10, 15, 20, 24}

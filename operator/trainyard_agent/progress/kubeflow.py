@@ -38,6 +38,12 @@ def apply(status: dict[str, Any], update: dict[str, Any]) -> dict[str, Any]:
     return status
 
 
+def _news(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    """Return a record for the history. The callback repeats its last metrics at later steps, where they are untrue."""
+    metrics = {name: text for name, text in after["metrics"].items() if before["metrics"].get(name) != text}
+    return {"time": after["at"], "step": after.get("step"), "metrics": metrics}
+
+
 def _short(value: str) -> str:
     try:
         return format(float(value), ".6g")
@@ -62,10 +68,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             if not hmac.compare_digest(self.headers.get("Authorization", ""), f"Bearer {self.server.token}"):
                 return 401
             update = json.loads(body)["trainerStatus"]
-            self.server.status = status = apply(self.server.status, update)
-            posted = {str(metric["name"]): str(metric["value"]) for metric in update.get("metrics") or []}
-            metrics = {name: text for name, text in posted.items() if name not in ("current_step", "total_steps")}
-            self.server.on_step({"time": status["at"], "step": status.get("step"), "metrics": metrics})
+            before, self.server.status = self.server.status, apply(self.server.status, update)
+            self.server.on_step(_news(before, self.server.status))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return 400
         return 200

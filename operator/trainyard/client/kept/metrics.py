@@ -46,11 +46,12 @@ def _rows_of(folder: JobFolder, attempt: int) -> dict[int | None, Row]:
                 row = by_rank.setdefault(rank, {}).setdefault(step, Row(step, attempt, time))
                 row.values |= {name: _value(str(text)) for name, text in metrics.items()}
     found: dict[int | None, Row] = {}
-    for rank in sorted(by_rank):
+    # What KubeflowCallback posts has no rank. It comes late, and so counts only where nothing else is reported.
+    for rank in sorted(by_rank.keys() - {math.inf} or by_rank):
         for step, row in by_rank[rank].items():
             lowest = found.setdefault(step, row)
             lowest.values = row.values | lowest.values
-    return found
+    return {step: row for step, row in found.items() if step is not None or row.values}
 
 
 def _records(folder: JobFolder, attempt: int) -> Iterator[Any]:
