@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 from trainyard_agent import JobError
+from trainyard_agent.store import writers
 from trainyard_agent.store.spool import SpoolFile, spool_files
 from trainyard_store import job_records, segments
 from trainyard_store.job_folder import JobFolder
@@ -25,7 +27,8 @@ class History:
 
     def run(self) -> None:
         while True:
-            task, last, problem = self._link.task, self._link.ended, None
+            self._await_turn()
+            last, problem = self._link.ended, None
             try:
                 self.upload(JobFolder.at(self._uri))
             except JobError as error:
@@ -34,7 +37,15 @@ class History:
                 self._link.tell(historyProblem=problem)
             if last:
                 return
-            self._link.wait(task, INTERVAL_SECONDS)
+
+    def _await_turn(self) -> None:
+        """Wait for the next upload, which comes early when an attempt's processes end, since their pod may go next."""
+        due, task = time.monotonic() + INTERVAL_SECONDS, self._link.task
+        while not self._link.ended and (left := due - time.monotonic()) > 0:
+            self._link.wait(task, left)
+            before, task = task, self._link.task
+            if task != before and task.writers in (*writers.CLEAN, writers.DEAD):
+                return
 
     def upload(self, folder: JobFolder) -> None:
         files = spool_files(str(self._exchange))

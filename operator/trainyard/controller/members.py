@@ -14,6 +14,9 @@ from trainyard.controller.pods.state import PodState
 from trainyard.protocol.reports import AgentState, Report
 from trainyard.runtimes import naming
 
+LAST_UPLOAD_SECONDS = 20
+"""For how long the uploader may outlive the training container."""
+
 
 class Member(NamedTuple):
     """One member as a pass sees it. It is a tuple because a pass over a large job makes thousands."""
@@ -124,7 +127,7 @@ def _member(observation: Observation, status: Status, record: MemberRecord, head
     member = Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
     if not (last_round := group_of(status).round):
         return member
-    restored = bool(report and report.store and report.store.attempt == status.attempt)
+    restored = bool(current or (report and report.store and report.store.attempt == status.attempt))
     return member._replace(holds_files=not (last_round.final and last_round.closed_at), restored=restored)
 
 
@@ -141,4 +144,6 @@ def _silent_at(
         last_sign = observation.listening_since  # its agent reported to an earlier operator
     if last_sign is None:
         return None
+    if pod.exited_at:  # the agent has not fallen silent with its node, and its pod will say why it exited
+        last_sign = max(last_sign, pod.exited_at + LAST_UPLOAD_SECONDS)
     return max(last_sign, observation.listening_since) + observation.settings.silence_seconds

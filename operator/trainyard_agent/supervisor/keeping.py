@@ -69,9 +69,7 @@ class Keeping:
         number = order.attempt
         self._history.place(number, order.store["member"], order.store["pod"])
         self._files.first = order.store["member"] == 0
-        state = _writers(order, number, attempt) if order.store["keepsFiles"] or self._files.roots else ""
-        if not state:  # history goes up at once when an attempt ends
-            state = writers.ALIVE if attempt and attempt.state == "running" else writers.DEAD
+        state = _writers(order, number, attempt)
         if self._record[0] is not order:
             self._record = order, self._redacted(order.store.get("record"))
         closed = order.store["closed"] or leaving
@@ -189,7 +187,8 @@ class Keeping:
 
 def _writers(order: Order, number: int, attempt: Attempt | None) -> str:
     if not attempt or attempt.number < number:
-        return writers.NONE if not attempt or attempt.clear() else writers.LEFTOVER
+        waits = order.store and order.store["keepsFiles"]
+        return writers.NONE if not (attempt and waits) or attempt.clear() else writers.LEFTOVER
     if not attempt.processes:  # on Ray's other nodes, the driver's end stands for that of the tasks
         ended = order.store and (order.store["final"] or order.store["closed"])
         return writers.FINISHED if ended else writers.ALIVE if attempt.state == "running" else writers.DEAD

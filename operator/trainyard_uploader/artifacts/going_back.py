@@ -1,5 +1,6 @@
 """Makes the pod's files those of a set, before an attempt starts."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,14 +18,17 @@ from trainyard_uploader.link import Link
 def set_to_start_from(origin: str, own: JobFolder, roots: list[str]) -> tuple[FileSet, Location]:
     """Return the newest set of the job that artifacts.from names, and the folder of its data.
 
-    Only the paths that this job keeps are taken. If it names none, those in the working directory are.
+    Only the paths that this job keeps are taken. If it names none, the other job's are, except that a local
+    job lets no store choose a place outside the user's folder.
     """
     store, namespace, _ = own.location.uri.rsplit("/", 2)
     folder = JobFolder.at(origin) if "/" in origin else find_job(store, origin, namespace, but=own)
     if not (numbers := numbers_in(folder.sets, ".json")):
         raise JobError(NOT_FOUND, f"{folder.location} holds no set of artifacts. Check artifacts.from")
     found = file_sets.read(folder.sets / f"{numbers[-1]}.json")
-    roots = roots or [root for root in found.roots if not root.startswith("/")]
+    roots = roots or [
+        root for root in found.roots if not (root.startswith("/") and "TRAINYARD_SHARED_FOLDER" in os.environ)
+    ]
     entries = {path: entry for path, entry in found.entries.items() if lies_in(path, roots)}
     if found.entries and not entries:
         message = f"{folder.location} has artifacts only in {', '.join(found.roots)}. Name those in artifacts.paths"

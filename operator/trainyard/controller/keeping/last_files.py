@@ -35,9 +35,7 @@ def before_success(status: Status, members: list[Member], observation: Observati
     if now >= (due := (current.asked_at or now) + seconds):
         message = f"The program succeeded, but its last files could not be stored in {seconds} s. {status.not_kept}"
         return phases.finish(status, Phase.FAILED, Reason.ARTIFACTS_NOT_STORED, message, now)
-    advice = f"The pods wait {seconds} s, so that you can mend the store or copy the files out with kubectl cp."
-    message = f"The program has finished, but its last files are not stored. {advice} {status.not_kept}"
-    return Decision(phases.say(status, status.phase, Reason.STORING_ARTIFACTS, message), wake_at=(due,))
+    return Decision(_say_why_waiting(status, "The program has finished", seconds), wake_at=(due,))
 
 
 def before_verdict(status: Status, members: list[Member], now: float, until: float) -> Decision | None:
@@ -63,12 +61,20 @@ def before_losing_pods(
         return None
     if verdict.finished:
         seconds = rounds.options_of(observation).wait
+        if any(report.artifacts_problem for report in _all_reports(leaving)):
+            status = _say_why_waiting(status, f"The job has failed ({verdict.reason})", seconds)
     elif group_of(verdict).stage == Stage.DORMANT:
         seconds = observation.job.spec.timeouts.grace_seconds
     else:
         seconds = RESTART_SECONDS
     due = (current.closed_at or now) + seconds
     return Decision(rounds.closed(status, now), wake_at=(due,)) if now < due else None
+
+
+def _say_why_waiting(status: Status, outcome: str, seconds: int) -> Status:
+    advice = f"The pods wait {seconds} s, so that you can mend the store or copy the files out with kubectl cp."
+    message = f"{outcome}, but its last files are not stored. {advice} {status.not_kept}"
+    return phases.say(status, status.phase, Reason.STORING_ARTIFACTS, message)
 
 
 def _all_reports(members: list[Member]) -> list[StoreReport]:

@@ -51,6 +51,8 @@ class PodState:
     """Whether a kubelet has written the pod's status."""
     started_at: float | None = None
     """When the training container started."""
+    exited_at: float | None = None
+    """When the training container exited. Its pod ends only after the uploader has."""
     ended: bool = False
     """Whether the training container is over, or will never start."""
     released: bool = False
@@ -109,6 +111,7 @@ class PodState:
             scheduled_at=epoch(scheduled) if spec.get("nodeName") else None,
             accepted="startTime" in status,
             started_at=epoch(started) if started else None,
+            exited_at=epoch(exited) if (exited := trainer.get("terminated", {}).get("finishedAt")) else None,
             ended=ended or crashed,
             released=released,
             succeeded=status.get("phase") == "Succeeded",
