@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def guard(request, monkeypatch):
     monkeypatch.setattr(sharing, "shared", not request.node.get_closest_marker("disruptive"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # reading a job's log may open its store
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.keeping.jobs import fetched, kept, separate_pods
+from tests.keeping.jobs import fetched, keeping, kept, separate_pods
 from tests.local.jobs import manifest, run
 
 SCRIPTS = Path(__file__).parent / "scripts"
@@ -62,3 +62,24 @@ def test_faults_change_no_weight(tmp_path, monkeypatch, name, workers, nodes):
     rows = kept(broken).metrics()
     assert [row.step for row in rows if row.step] == list(range(1, 25))
     assert {5, 10, 20} <= {row.step for row in rows if "loss" in row.values} <= {1, 5, 10, 15, 20, 24}
+
+
+@pytest.mark.slow
+def test_a_set_up_that_cannot_be_served_resumes_the_trainers_own_checkpoint_and_says_so(tmp_path, monkeypatch):
+    separate_pods(monkeypatch)
+    program = """
+        import torch, transformers
+        class Line(torch.nn.Linear):
+            def forward(self, x):
+                print("at step", trainer.state.global_step)
+                if (ATTEMPT, trainer.state.global_step) == (1, 3):
+                    stored(), os.kill(os.getppid(), signal.SIGKILL)
+                return {"loss": super().forward(x).square().mean()}
+        arguments = transformers.TrainingArguments("output", max_steps=4, save_steps=2, auto_find_batch_size=True)
+        trainer = transformers.Trainer(Line(2, 1), arguments, train_dataset=[{"x": x} for x in torch.ones(64, 2)])
+        trainer.train()
+    """
+    checkpoint = {"uri": f"{tempfile.gettempdir()}/volume/run", "automatic": True}
+    result = keeping(program, tmp_path, artifacts={"paths": None}, checkpoint=checkpoint)
+    assert re.findall(r"at step (\d)", result.log) == list("012323")
+    assert "auto_find_batch_size" in result.warnings["CheckpointFallback"]

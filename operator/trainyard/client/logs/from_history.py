@@ -37,11 +37,14 @@ class Supplement:
     def fill_start(self, pod: Pod, live: Iterator[LogLine]) -> Iterator[LogLine]:
         """Yield a pod's lines. If rotation has taken the first of them, those come from the history."""
         head = list(itertools.islice(live, 2))
-        if self._job.status.store and self._tail is None and len(head) == 2 and head[0].gap and not head[0].time:
+        if self._job.status.store and self._tail is None and head and head[0].gap and not head[0].time:
             try:
                 with access.explained():
                     stored = logs.lines(self._folder, self._choice, of_pod=pod.name.__eq__)
-                    head = head[1:] if (yield from _until(head[1], stored)) else head
+                    if len(head) == 1:  # the newest file is still empty
+                        yield from stored
+                    elif (yield from _until(head[1], stored)):
+                        del head[0]
             except TrainyardError:
                 pass  # the note on the gap stands
         yield from head
