@@ -100,13 +100,11 @@ class Client:
         job = self.get(name)
         if stored := attempts.from_history(job, attempt, rank, tail):
             return stored
-        logs = Logs(self._connection, job, rank, None if attempt else tail)
+        logs = Logs(self._connection, job, rank, tail, whole=bool(attempt))
         if follow:
             lines = (u for u in Follower(self._connection, job, logs).updates() if isinstance(u, LogLine))
-            return attempts.of_attempt(attempt, job.status.attempt, lines)
-        found = attempts.of_attempt(
-            attempt, job.status.attempt, logs.so_far(following.pods_of(self._connection, job), Stop())
-        )
+            return attempts.of_attempt(job, attempt, rank, lines)
+        found = attempts.of_attempt(job, attempt, rank, logs.so_far(following.pods_of(self._connection, job), Stop()))
         return attempts.last_of_each_pod(found, tail) if attempt and tail is not None else found
 
     def follow(
@@ -122,9 +120,9 @@ class Client:
         job = self.get(name)
         if stored := attempts.from_history(job, attempt, rank, tail):
             return stored
-        reader = Logs(self._connection, job, rank, None if attempt else tail) if logs else None
+        reader = Logs(self._connection, job, rank, tail, whole=bool(attempt)) if logs else None
         updates = Follower(self._connection, job, reader, details=True).updates()
-        return attempts.of_attempt(attempt, job.status.attempt, updates)
+        return attempts.of_attempt(job, attempt, rank, updates)
 
     def kept(self, name: str) -> KeptJob:
         """Return the job's history and artifacts. Reading them takes this machine's credentials for its store."""

@@ -11,7 +11,7 @@ from trainyard.api.job import Job
 from trainyard.client.errors import TrainyardError
 from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.logs.beginning import ANNOUNCEMENT
-from trainyard.client.records import LogLine
+from trainyard.client.records import Choice, LogLine
 
 NUMBER = re.compile(re.escape(ANNOUNCEMENT) + rb" ?([0-9]{1,9})\b")
 U = TypeVar("U")
@@ -34,8 +34,9 @@ def last_of_each_pod(lines: Iterable[LogLine], count: int) -> Iterator[LogLine]:
     return heapq.merge(*last.values(), key=lambda line: line.time)
 
 
-def of_attempt(attempt: int | None, current: int, updates: Iterable[U]) -> Iterator[U]:
+def of_attempt(job: Job, attempt: int | None, rank: int | None, updates: Iterable[U]) -> Iterator[U]:
     """Yield the attempt's lines, and all that is no line. What a pod wrote before an attempt belongs to that one."""
+    marked = Choice.of(job, rank).rank
     begun: dict[str, int] = {}
     waiting: dict[str, list[U]] = {}
     for update in updates:
@@ -44,9 +45,9 @@ def of_attempt(attempt: int | None, current: int, updates: Iterable[U]) -> Itera
             continue
         if announced := NUMBER.match(update.data):
             begun[update.pod] = int(announced[1])
-        waiting.setdefault(update.pod, []).append(update)
+        waiting.setdefault(update.pod, []).extend([update] if marked in (None, update.rank) else [])
         if update.pod in begun:
             lines = waiting.pop(update.pod)
             yield from lines if begun[update.pod] == attempt else ()
-    if attempt == current:
+    if attempt == job.status.attempt:
         yield from (line for lines in waiting.values() for line in lines)

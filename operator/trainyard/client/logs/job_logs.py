@@ -15,10 +15,14 @@ from trainyard.client.records import Choice, LogLine, Pod
 class Logs:
     """Reads the lines of one rank or of all, and remembers how far each pod's log has been read."""
 
-    def __init__(self, connection: Connection, job: Job, rank: int | None = None, tail: int | None = None) -> None:
-        self._connection, self._job, self._tail = connection, job, tail
+    def __init__(
+        self, connection: Connection, job: Job, rank: int | None = None, tail: int | None = None, whole: bool = False
+    ) -> None:
+        """With `whole`, all lines of the rank's node are read, since the agent's tell the attempts apart."""
+        self._connection, self._job, self._tail = connection, job, None if whole else tail
         self._logs: dict[str, PodLog] = {}
-        self._choice = Choice.of(job, rank)
+        chosen = Choice.of(job, rank)
+        self._choice = Choice(chosen.node) if whole else chosen
 
     def covers(self, pod: Pod) -> bool:
         """Say whether this pod holds the rank that was asked for."""
