@@ -73,8 +73,9 @@ def mnist(namespace):
 @pytest.fixture
 def kept(cluster, monkeypatch):
     """Give this process the keys to the cluster's S3, and return a function that opens a job's store."""
+    of_the_cluster = {name: value for name, value in os.environ.items() if name.startswith("TRAINYARD_")}
     isolate(monkeypatch)
-    for name, value in cluster.s3_variables.items():
+    for name, value in (of_the_cluster | cluster.s3_variables).items():
         monkeypatch.setenv(name, value)
     yield lambda job: Client(job.namespace).kept(job.name)
     os.environ.pop("AWS_ENDPOINT_URL_S3", None)
