@@ -9,7 +9,6 @@ from rich.filesize import decimal
 from trainyard.api.text import duration
 from trainyard.client import Job, Pod
 from trainyard.client.records import ranks_per_node
-from trainyard.views.differences import differences
 
 if TYPE_CHECKING:
     from trainyard_checkpoint.reading.catalog import Summary
@@ -25,7 +24,6 @@ JOB_HEADINGS = (
     "ETA",
     "RESTARTS",
     "AGE",
-    "DIFFERS",
     "MESSAGE",
 )
 Row = tuple[str, ...]
@@ -48,8 +46,7 @@ class Table:
 
 
 def jobs(listed: Iterable[Job], now: float) -> Table:
-    found = list(listed)
-    return Table(JOB_HEADINGS, tuple(_job_row(*pair, now) for pair in zip(found, differences(found), strict=True)))
+    return Table(JOB_HEADINGS, tuple(_job_row(job, now) for job in listed))
 
 
 def pods(job: Job, listed: Iterable[Pod], limit: int) -> Table:
@@ -68,7 +65,7 @@ def _row(*cells: object) -> Row:
     return tuple("-" if cell in (None, "") else str(cell) for cell in cells)
 
 
-def _job_row(job: Job, differs: str, now: float) -> Row:
+def _job_row(job: Job, now: float) -> Row:
     status, progress = job.status, job.status.progress
     return _row(
         job.namespace,
@@ -81,7 +78,6 @@ def _job_row(job: Job, differs: str, now: float) -> Row:
         progress and progress.eta,
         status.restarts,
         duration(max(0, now - job.created)),
-        differs,
         status.message,
     )
 

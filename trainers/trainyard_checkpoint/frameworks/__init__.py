@@ -1,1 +1,1 @@
-"""Making the training loops of transformers and Lightning save, resume and report, with no edit to a script."""
+"""Support for particular libraries: FSDP, ZeRO and torchdata."""

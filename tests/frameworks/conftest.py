@@ -1,1 +1,0 @@
-from tests.local.conftest import scratch  # noqa: F401

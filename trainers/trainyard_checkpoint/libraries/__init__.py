@@ -1,1 +1,0 @@
-"""Support for particular libraries: FSDP, ZeRO and torchdata."""
