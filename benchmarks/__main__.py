@@ -2,7 +2,7 @@ import argparse
 import importlib
 
 NAMES = ["cli", "start", "restart", "goodput", "ray_start", "failover", "control_plane", "large_job"]
-NAMES += ["checkpoint", "upload", "parquet", "dlrm", "modernbert", "movielens", "accuracy"]
+NAMES += ["keeping", "checkpoint", "upload", "parquet", "dlrm", "modernbert", "movielens", "accuracy"]
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")

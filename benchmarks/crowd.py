@@ -17,7 +17,7 @@ METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s
 
 
 def job(name, nodes=4):
-    spec = {"nodes": nodes, "resources": SMALL, "script": "train.py", "image": "never-pulled"}
+    spec = {"nodes": nodes, "resources": SMALL, "script": "train.py", "image": "never-pulled", "store": "none"}
     return manifest(name, spec | {"podTemplate": {"spec": {"schedulerName": "nobody"}}})
 
 

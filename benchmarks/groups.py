@@ -51,6 +51,7 @@ def first_step_after(job, moment, rank=0):
 
 def apply_job(cluster, namespace, **more):
     spec = {"nodes": 2, "image": cluster.settings["plainImage"], "resources": SMALL, "script": "train.py"}
+    spec["store"] = "none"  # as the bare pods keep nothing either
     return Job.apply(cluster, namespace, manifest("tiny", spec | {"code": {"files": {"train.py": PROGRAM}}} | more))
 
 

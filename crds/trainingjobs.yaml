@@ -1461,20 +1461,101 @@ spec:
                     - Matching
                     - Any
                     type: string
+                  automatic:
+                    type: boolean
+                    description: Make an unedited transformers or Lightning Trainer save, resume and report, and keep its
+                      output folder.
                 required:
                 - uri
+                type: object
+              store:
+                maxLength: 2048
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must not hold a password or a signature: put the keys in a Secret and name it in s3.secretName,
+                    or set hdfs.user'
+                  rule: '!self.matches(''^[A-Za-z0-9]+://[^/]*@'') && !self.contains(''X-Amz-Signature='')'
+                description: 'Where the job''s history and artifacts go, in a folder of the job''s own: S3, HDFS or a volume
+                  that every node mounts. Default: the chart''s jobs.store, else the folder jobs under checkpoint.uri. With
+                  none, the job has no store.'
+              artifacts:
+                description: Files that outlive the pods. They go to the job's store as the program writes them, and are put
+                  back on every node before each attempt.
+                properties:
+                  paths:
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'name a folder or a file in the pod, such as out or /tmp/model.pt: not the whole working
+                          directory, and with no ''..'''
+                        rule: '!self.matches(''(^|/)[.][.](/|$)|^[./]*$|://'')'
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    description: Folders or files, absolute or relative to the working directory.
+                  resume:
+                    description: Arguments that tell the program to go on from its own files.
+                    properties:
+                      when:
+                        description: A file or folder. The arguments are added to each attempt that starts with it in place.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'name a folder or a file in the pod, such as out or /tmp/model.pt: not the whole working
+                            directory, and with no ''..'''
+                          rule: '!self.matches(''(^|/)[.][.](/|$)|^[./]*$|://'')'
+                      args:
+                        description: The arguments, which go after the job's own.
+                        items:
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - when
+                    - args
+                    type: object
+                  from:
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must not hold a password or a signature: put the keys in a Secret and name it in s3.secretName,
+                        or set hdfs.user'
+                      rule: '!self.matches(''^[A-Za-z0-9]+://[^/]*@'') && !self.contains(''X-Amz-Signature='')'
+                    description: 'Another job whose artifacts this one starts from: its name if it has the same store, or
+                      its status.store.'
+                  quietSeconds:
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                    description: 'The files count as a whole set once none has changed for this long. Make it longer than
+                      any pause within one of the program''s checkpoints. Default: 5.'
+                  waitSeconds:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: 'If the last upload keeps failing, the pods wait this long for the files to be copied out.
+                      Then the job fails. Default: 1800.'
                 type: object
               progress:
                 description: How to read progress from a program that does not report it.
                 properties:
                   logPattern:
-                    description: 'A regular expression, searched for in each line of output. The named groups step and total
-                      are the progress, and any other is a metric: step (?P<step>[0-9]+)/(?P<total>[0-9]+) loss (?P<loss>[0-9.]+)'
                     maxLength: 1024
                     minLength: 1
                     type: string
-                required:
-                - logPattern
+                    description: 'A regular expression, searched for in each line of output. The named groups step and total
+                      are the progress, and any other is a metric: step (?P<step>[0-9]+)/(?P<total>[0-9]+) loss (?P<loss>[0-9.]+)'
+                  totalSteps:
+                    maximum: 9007199254740991
+                    minimum: 1
+                    type: integer
+                    description: The number of steps in all, for a program that does not say.
                 type: object
               restart:
                 description: What happens after a fault.
@@ -1571,6 +1652,13 @@ spec:
               rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !has(self.timeouts.progressSeconds)
             - message: 'pip and progress need the agent: give the image''s entrypoint as command'
               rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.pip) || has(self.progress))
+            - message: 'store and artifacts need the agent: give the image''s entrypoint as command'
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.store) ||
+                has(self.artifacts))
+            - message: 'the files of an external Ray cluster are out of reach: leave artifacts out'
+              rule: '!(has(self.artifacts) && has(self.ray) && has(self.ray.address))'
+            - message: 'artifacts.resume is for programs that take args: a trainer resumes from checkpoint.uri'
+              rule: '!(has(self.artifacts) && has(self.artifacts.resume) && has(self.trainer))'
             - message: 'Ray needs a driver: give a trainer, script, module or command'
               rule: 'has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.runtime)
                 ? self.runtime == ''Ray'' : has(self.trainer) && (has(self.trainer.movielens) || has(self.trainer.averaging)))'
@@ -1683,6 +1771,13 @@ spec:
                 : !has(oldSelf.checkpoint))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .checkpoint
+            - rule: 'oldSelf.suspend || (has(self.store) ? has(oldSelf.store) && self.store == oldSelf.store : !has(oldSelf.store))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .store
+            - rule: 'oldSelf.suspend || (has(self.artifacts) ? has(oldSelf.artifacts) && self.artifacts == oldSelf.artifacts
+                : !has(oldSelf.artifacts))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .artifacts
             - rule: 'oldSelf.suspend || (has(self.progress) ? has(oldSelf.progress) && self.progress == oldSelf.progress :
                 !has(oldSelf.progress))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
@@ -1857,6 +1952,74 @@ spec:
               output:
                 type: string
                 description: Where the final model is.
+              store:
+                type: string
+                description: The job's own folder in its store, which holds its history and artifacts.
+              storeEndpoint:
+                type: string
+                description: The S3 server of that store, unless it is AWS.
+              artifacts:
+                description: The last whole set of artifacts.
+                properties:
+                  number:
+                    description: The set's number in the job's store.
+                    type: integer
+                  files:
+                    description: How many files the set has.
+                    type: integer
+                  bytes:
+                    description: The size of those files together.
+                    type: integer
+                  time:
+                    description: When the set was stored.
+                    format: date-time
+                    type: string
+                required:
+                - number
+                - files
+                - bytes
+                - time
+                type: object
+              notKept:
+                type: string
+                description: What is not reaching the store at the moment, and why.
+              attempts:
+                items:
+                  description: One start of the whole group.
+                  properties:
+                    number:
+                      description: The attempt's number, from 1.
+                      type: integer
+                    nodes:
+                      description: How many nodes trained.
+                      type: integer
+                    startTime:
+                      description: When the ranks were told to start.
+                      format: date-time
+                      type: string
+                    endTime:
+                      format: date-time
+                      type: string
+                      description: When the attempt was over.
+                    firstStep:
+                      type: integer
+                      description: The first step that the program reported.
+                    lastStep:
+                      type: integer
+                      description: The last step that the program reported. It is set when the attempt ends.
+                    reason:
+                      type: string
+                      description: Why the attempt ended, in one word.
+                    message:
+                      type: string
+                      description: Why the attempt ended, in a sentence.
+                  required:
+                  - number
+                  - nodes
+                  - startTime
+                  type: object
+                type: array
+                description: The last 10 attempts, the oldest first.
               rayCluster:
                 enum:
                 - Pods
@@ -2172,6 +2335,25 @@ spec:
                         items:
                           type: string
                         type: array
+                    type: object
+                  round:
+                    description: The operator's latest question to the nodes, whether their files form a whole set of artifacts.
+                    properties:
+                      number:
+                        description: The round's number, which becomes that of its set. It never repeats in a job.
+                        type: integer
+                      askedAt:
+                        type: number
+                        description: When the nodes were asked. It is unset while no round is under way.
+                      final:
+                        description: Whether the attempt's processes had ended by then.
+                        type: boolean
+                      agreed:
+                        description: Whether every node has said yes, so that the first member is to write the set.
+                        type: boolean
+                      closedAt:
+                        type: number
+                        description: Since when the attempt stores no further set.
                     type: object
                   address:
                     type: string

@@ -35,6 +35,8 @@ s3:
   region: ""
 
 jobs:
+  # Where the history and artifacts of jobs that name no store go, as in s3://runs/jobs. Each job uses its own keys.
+  store: ""
   # For each rank, where a job gives neither a request nor a limit.
   rankRequests:
     cpu: 500m

@@ -11,9 +11,12 @@ await_s3() { wait_for "the S3 server" s3_request GET ""; }
 seed_s3() {
   local bucket file
   await_s3
-  for bucket in datasets runs; do
+  for bucket in datasets jobs runs; do
     s3_request HEAD "$bucket" --head &>/dev/null || s3_request PUT "$bucket"
   done
+  # The chart's store takes the history of jobs that have no keys too.
+  s3_request PUT "jobs?policy=" --data '{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*",
+    "Action": "s3:*", "Resource": ["arn:aws:s3:::jobs", "arn:aws:s3:::jobs/*"]}]}'
   for file in "$ROOT"/tests/data/mnist/*; do
     [[ ! -f $file ]] || s3_request PUT "datasets/mnist/${file##*/}" --upload-file "$file"
   done

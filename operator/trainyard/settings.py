@@ -26,6 +26,7 @@ class Settings(Model):
     image_pull_policy: str = "IfNotPresent"
     s3_endpoint: str | None = None
     s3_region: str | None = None
+    store: str | None = None
     rank_requests: dict[str, Quantity] = Field(default_factory=dict)
     gpu_rank_requests: dict[str, Quantity] = Field(default_factory=dict)
     """These go before rank_requests for a rank that has a GPU."""
@@ -41,6 +42,8 @@ class Settings(Model):
     silence_seconds: float = 20
     """A node counts as lost once its agent has been silent for this long while the operator was listening."""
 
+    local: bool = False
+    """Whether the pods are processes on the user's machine, where they share every folder and all folders last."""
     channel_ca: str = ""
     """The channel's CA certificate, which the operator fills in at its start."""
 

@@ -17,9 +17,11 @@ from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
-from trainyard_agent.in_rank import status_file, status_lines
+from trainyard_agent.in_rank import status_file, status_lines, step_files
 
 MAX_METRICS = 32
+MAX_KEPT_METRICS = 1024
+MAX_KEPT_PATHS = 16
 MAX_WARNINGS = 8
 MAX_NAME = 63
 MAX_TEXT = 2048
@@ -54,9 +56,18 @@ class _ProcessStatus:
         self._descriptor: int | None = None
         self._fields: dict[str, Any] = {"metrics": {}, "warnings": {}, "busy": 0}
         self._sender = status_lines.Sender()
+        self._steps = step_files.StepWriter()
 
     def close(self) -> None:
         self._sender.close()
+
+    def note_for_history(self, metrics: dict[str, Any]) -> None:
+        """Note one report with the current step. Call this within `edit`."""
+        if step_files.SWITCH_VARIABLE in os.environ and status_file.FOLDER_VARIABLE in os.environ:
+            with contextlib.suppress(OSError):
+                rank = self._fields.get("rank", _convert(os.environ.get("RANK"), int) or 0)
+                record = {"time": time.time(), "rank": rank, "step": self._fields.get("step"), "metrics": metrics}
+                self._steps.write(os.environ[status_file.FOLDER_VARIABLE], record)
 
     @contextlib.contextmanager
     def edit(self) -> Iterator[dict[str, Any]]:
@@ -100,7 +111,7 @@ def report(
     if status_file.FOLDER_VARIABLE not in os.environ and status_lines.SWITCH_VARIABLE not in os.environ:
         return
     with _status.edit() as status:
-        if (number := _convert(step, int)) is not None and number != status.get("step"):
+        if moved := (number := _convert(step, int)) is not None and number != status.get("step"):
             set_step(status, number)
         if (uri := _convert(checkpoint, _text)) is not None:
             taken = _convert(checkpoint_step, int)
@@ -111,10 +122,25 @@ def report(
             "output": _convert(output, _text),
         }
         status.update({name: value for name, value in values.items() if value is not None})
-        for name, value in metrics.items():
-            shown = _convert(value, _metric)
-            if shown is not None and (name[:MAX_NAME] in status["metrics"] or len(status["metrics"]) < MAX_METRICS):
-                status["metrics"][name[:MAX_NAME]] = shown
+        exact = {name[:MAX_NAME]: _convert(value, _exact) for name, value in metrics.items()}
+        exact = {name: value for name, value in exact.items() if value is not None}
+        for name, value in exact.items():
+            if name in status["metrics"] or len(status["metrics"]) < MAX_METRICS:
+                status["metrics"][name] = _metric(value)
+        if values["samplesPerSecond"] is not None:
+            exact["samples_per_second"] = values["samplesPerSecond"]
+        if moved or exact:
+            _status.note_for_history({name: str(value) for name, value in list(exact.items())[:MAX_KEPT_METRICS]})
+
+
+def keep(path: Any) -> None:
+    """Make a folder or a file one of the job's artifacts, as if artifacts.paths named it. The job needs a store."""
+    with _status.edit() as status:
+        absolute, here = os.path.abspath(path), os.path.join(os.environ.get("TRAINYARD_WORKDIR") or os.getcwd(), "")
+        kept, new = status.get("kept", []), absolute.removeprefix(here)
+        holds_code = here.startswith(os.path.join(absolute, ""))
+        if not (holds_code or any(f"{new}/".startswith(f"{root}/") for root in kept)):
+            status["kept"] = [*kept, new][:MAX_KEPT_PATHS]
 
 
 def report_resumed(checkpoint: Any, step: Any = None, job: Any = None) -> None:
@@ -199,6 +225,8 @@ def merge_remote(changes: dict[str, Any]) -> None:
             status[name] = time.monotonic() if name in ("movedAt", "raisedAt") else changes[name]
         if changes.get("step", status.get("step")) != status.get("step"):
             set_step(status, changes["step"])
+        if changes.keys() & {"step", "metrics"}:
+            _status.note_for_history(changes.get("metrics", {}))
 
 
 def set_step(status: dict[str, Any], step: int) -> None:
@@ -226,7 +254,12 @@ def _text(value: Any) -> str:
     return str(value)[:MAX_TEXT]
 
 
-def _metric(value: Any) -> str:
+def _exact(value: Any) -> str | float:
     if isinstance(value, (str, int)):
         return str(value)[:MAX_NAME]
-    return format(float(value.item() if hasattr(value, "item") else value), ".6g")
+    return float(value.item() if hasattr(value, "item") else value)
+
+
+def _metric(value: Any) -> str:
+    exact = _exact(value)
+    return exact if isinstance(exact, str) else format(exact, ".6g")

@@ -15,6 +15,12 @@ BROKEN = [
     ({}, "spec: nothing to run"),
     ({"image": "a", "timeouts": {"progressSeconds": 1}}, "spec: timeouts.progressSeconds needs the agent"),
     ({"image": "a", "pip": ["a"]}, "spec: pip and progress need the agent"),
+    ({"image": "a", "store": "s3://a"}, "spec: store and artifacts need the agent"),
+    (RAY | {"ray": EXTERNAL, "artifacts": {}}, "spec: the files of an external Ray cluster"),
+    (
+        {"trainer": {"averaging": {}}, "artifacts": {"resume": {"when": "a", "args": ["b"]}}},
+        "spec: artifacts.resume is for",
+    ),
     ({"image": "a", "runtime": "Ray"}, "spec: Ray needs a driver"),
     ({"script": "a.py", "ray": {}}, "spec: ray is for Ray jobs"),
     (RAY | {"ray": EXTERNAL, "scheduling": {"queue": "a"}}, "spec: an external Ray cluster schedules"),

@@ -7,6 +7,9 @@ import pytest
 from tests.e2e import sharing
 from tests.e2e.cluster import Cluster, kubectl
 from tests.e2e.job import SMALL, Job, manifest
+from tests.storage.minio_server import isolate
+from trainyard.client import Client
+from trainyard_checkpoint.storage.s3_client import connection
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,6 +26,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def guard(request, monkeypatch):
     monkeypatch.setattr(sharing, "shared", not request.node.get_closest_marker("disruptive"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # reading a job's log may open its store
 
 
 @pytest.fixture(scope="session")
@@ -64,3 +68,15 @@ def mnist(namespace):
         }
 
     return spec
+
+
+@pytest.fixture
+def kept(cluster, monkeypatch):
+    """Give this process the keys to the cluster's S3, and return a function that opens a job's store."""
+    of_the_cluster = {name: value for name, value in os.environ.items() if name.startswith("TRAINYARD_")}
+    isolate(monkeypatch)
+    for name, value in (of_the_cluster | cluster.s3_variables).items():
+        monkeypatch.setenv(name, value)
+    yield lambda job: Client(job.namespace).kept(job.name)
+    os.environ.pop("AWS_ENDPOINT_URL_S3", None)
+    connection.cache_clear()

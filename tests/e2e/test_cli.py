@@ -4,7 +4,9 @@ import base64
 import functools
 import itertools
 import json
+import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from tests.waiting import eventually
 from trainyard.client import Client, NotFound, Spec
 from trainyard.client.apiserver import connection
 
+DISTILGPT2 = os.environ.get("TRAINYARD_DISTILGPT2")
 ODD = ["a b", 'it\'s "so"', "$(HOME)", "$$", "", "学習率"]
 COUNTER = """
 import itertools, os, signal, time
@@ -194,3 +197,56 @@ def test_ctrl_c_detaches_and_a_waiting_job_can_be_managed(trainyard, small, name
     client.delete("job")
     with pytest.raises(NotFound, match="has been deleted"):
         list(statuses)
+
+
+def test_a_rerun_has_its_own_code_and_starts_from_the_old_jobs_files(trainyard, project, small, kept):
+    (project / "train.py").write_text("import sys\nprint(*sys.argv[1:], file=open('runs', 'a'))\n")
+    assert trainyard("submit", "train.py", *small, "--artifacts", "runs", "--", "first").code == 0
+    assert trainyard("rerun", "job", "--name", "again", "--detach", "--", "second").code == 0
+    assert trainyard("delete", "job").code == trainyard("watch", "again").code == trainyard("get", "again").code == 0
+    assert (project / "again/runs").read_text() == "first\nsecond\n"
+
+
+LORA = """
+import peft, torch, transformers
+transformers.set_seed(0)
+tokenizer = transformers.AutoTokenizer.from_pretrained("base")
+tokens = tokenizer("The train leaves from the yard at nine.", return_tensors="pt").input_ids[0]
+base = transformers.AutoModelForCausalLM.from_pretrained("base")
+model = peft.get_peft_model(base, peft.LoraConfig(task_type="CAUSAL_LM"))
+arguments = transformers.TrainingArguments("out", max_steps=60, learning_rate=0.01, per_device_train_batch_size=1)
+transformers.Trainer(model, arguments, train_dataset=[{"input_ids": tokens, "labels": tokens}] * 7).train()
+model.save_pretrained("adapter")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not DISTILGPT2, reason="TRAINYARD_DISTILGPT2 names no folder with the model")
+def test_lora_on_distilgpt2_from_submit_to_the_adapter_loaded_here(trainyard, project, cluster, namespace, kept):
+    import peft
+    import transformers
+
+    shutil.copytree(DISTILGPT2, project / "base")
+    shutil.copytree(Path(peft.__file__).parent, project / "peft")  # pods reach no package index
+    (project / "train.py").write_text(LORA)
+    flags = [
+        "--checkpoint",
+        f"s3://runs/{namespace}/lora",
+        "--auto-resume",
+        "--checkpoint-every",
+        "10",
+        "--s3-secret",
+        "s3",
+    ]
+    assert trainyard("submit", "train.py", "--name", "job", "--cpu", "50m", "--detach", *flags).code == 0
+    job = Job(cluster, namespace, "job")
+    job.until(lambda status: "checkpoint" in status)
+    cluster.send("DELETE", f"{job.core}/pods/{job.pod_name()}")
+    status = job.succeeds()
+    assert (status["attempt"], status["resumedFrom"]["step"]) == (2, status["attempts"][0]["lastStep"])
+
+    assert trainyard("get", "job", "got").code == 0
+    tuned = peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained("base"), "got/adapter")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("base")
+    said = tuned.generate(**tokenizer("The train leaves", return_tensors="pt"), max_new_tokens=5, do_sample=False)
+    assert tokenizer.decode(said[0]) == "The train leaves from the yard at nine"

@@ -1,7 +1,5 @@
 """Lightning, the Hugging Face Trainer and accelerate, in the chart's trainer image."""
 
-import re
-
 import pytest
 
 from tests.e2e import faults
@@ -62,19 +60,20 @@ def test_an_unchanged_trainer_script_shows_step_total_loss_and_eta(start):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["lightning", "hf-trainer"])
-def test_the_example_saves_on_an_eviction_and_goes_on_from_there(start, namespace, name):
+def test_the_example_saves_on_an_eviction_and_goes_on_from_there(start, namespace, name, kept, tmp_path):
     spec = example(name, namespace)
+    spec["args"] = [str(steps := 4 * int(spec["args"][0]))]  # so that the eviction comes before the end
     job = start(spec)
-    job.until(phase="Running")
-    job.logs("Saved step")
+    job.until(lambda status: "checkpoint" in status)
     faults.evict(job)
 
     status = job.succeeds()
     assert counters(status) == {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
-    saved = re.search(r"Saved step (\d+) before stopping", job.log(0))
-    assert status["resumedFrom"]["step"] == int(saved[1]) < status["checkpoint"]["step"] == int(spec["args"][0])
-    assert job.log(0).count("Saved step 100\n") == 1
-    assert status["progress"]["percent"] == 100
+    first, second = status["attempts"]
+    assert first["lastStep"] == status["resumedFrom"]["step"] == second["firstStep"] - 1
+    assert (status["checkpoint"]["step"], status["progress"]["percent"]) == (steps, 100)
+    assert [row.step for row in kept(job).metrics() if row.step] == list(range(1, steps + 1))
+    assert {file.suffix for file in kept(job).download(tmp_path).artifacts} & {".safetensors", ".ckpt"}
 
 
 @pytest.mark.slow

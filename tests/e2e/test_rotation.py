@@ -28,7 +28,7 @@ def numbers(lines):
 
 @pytest.mark.slow
 def test_lost_lines_are_named_and_no_others(apply, namespace, monkeypatch, capfdbinary):
-    job, client = apply(**script(BURSTS)), Client(namespace)
+    job, client = apply(store="none", **script(BURSTS)), Client(namespace)
     trainyard = runner(monkeypatch, capfdbinary)
     job.logs("ready")
     job.until(phase="Running")
@@ -60,3 +60,15 @@ def test_lost_lines_are_named_and_no_others(apply, namespace, monkeypatch, capfd
     assert (done.code, done.out) == (0, "[rank 0] 12000 done\n")
     assert done.err.startswith(f"Warning: Lines of {job.pod_name()} before ")
     assert trainyard("-n", namespace, "logs", "job", "--tail", 1).err == ""
+
+
+@pytest.mark.slow
+def test_the_history_fills_in_what_rotation_has_taken(apply, namespace, kept):
+    job = apply(**script(BURSTS.replace("range(4)", "range(1)")))
+    job.logs("ready")
+    job.exec(0, "sh", "-c", "kill -USR1 1")
+    eventually(lambda: "ready" not in job.log()[:200], "a rotation")
+    job.exec(0, "sh", "-c", "kill -USR1 1")
+    job.succeeds()
+    first, *rest = Client(namespace).logs("job", rank=0)
+    assert (str(first), numbers(rest)) == ("[rank 0] ready", [*range(3000), 12000])

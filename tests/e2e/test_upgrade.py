@@ -78,6 +78,7 @@ def release_installed(cluster, tree):
     revision = json.loads(helm("status", "trainyard", "-o", "json"))["version"]
     current = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     released = current | {name: current[name] | {"tag": RELEASED} for name in ("image", "trainerImage")}
+    released["jobs"] = {"podTemplate": current["jobs"]["podTemplate"]}  # that chart knows no store
 
     def install(source, values, flag):
         helm("upgrade", "trainyard", source / "charts/trainyard", flag, "--values=-", given=json.dumps(values))

@@ -113,7 +113,7 @@ def test_a_damaged_status_in_a_remote_log(line):
 
 @given(st.lists(damaged(UPDATE), min_size=1, max_size=2))
 def test_damaged_posts_of_kubeflows_callback(bodies):
-    server = SimpleNamespace(token="t")
+    server = SimpleNamespace(token="t", on_step=json.dumps)
     kubeflow.Server.forget(server)
     with in_a_job() as progress:
         for body in bodies:

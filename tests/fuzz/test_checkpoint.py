@@ -20,7 +20,7 @@ from trainyard_checkpoint import load
 from trainyard_checkpoint.fencing import Head, Owner
 from trainyard_checkpoint.fencing.store import Store
 from trainyard_checkpoint.format import documents
-from trainyard_checkpoint.frameworks.detection import adapt
+from trainyard_checkpoint.libraries.detection import adapt
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.reading.catalog import Catalog
 from trainyard_checkpoint.reading.restoring import Restoration

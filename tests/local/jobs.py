@@ -53,16 +53,18 @@ class Run:
         return {reason: message for reason, message, warning in self.events if warning}
 
 
-def run(job, folder=None, on_line=lambda line: None):
+def run(job, folder=None, on_line=lambda line: None, on_status=lambda status: None):
     result = Run()
 
     def on_output(node, line):
         result.lines.append((node, line))
         on_line(line)
 
-    result.status = local.run(
-        job, folder, result.statuses.append, lambda *event: result.events.append(event), on_output
-    )
+    def note(status):
+        result.statuses.append(status)
+        on_status(status)
+
+    result.status = local.run(job, folder, note, lambda *event: result.events.append(event), on_output)
     return result
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from trainyard_agent import busy
 from trainyard_checkpoint.fencing import Owner
 from trainyard_checkpoint.fencing.store import Store
-from trainyard_checkpoint.frameworks.detection import adapt
+from trainyard_checkpoint.libraries.detection import adapt
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.reading.restoring import Restoration
 from trainyard_checkpoint.saving.staging import StagingBuffer

@@ -9,6 +9,8 @@ from trainyard_agent import JobError
 from trainyard_checkpoint.storage.errors import NOT_FOUND, UNREACHABLE
 
 DAMAGED = "CheckpointDamaged"
+FALLBACK = "CheckpointFallback"
+INEXACT = "CheckpointInexact"
 INVALID_STATE = "CheckpointStateInvalid"
 MISMATCH = "CheckpointMismatch"
 NON_FINITE = "NonFiniteLoss"

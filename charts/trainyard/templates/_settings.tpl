@@ -17,6 +17,9 @@ s3Endpoint: {{ quote . }}
 {{- with .Values.s3.region }}
 s3Region: {{ quote . }}
 {{- end }}
+{{- with .Values.jobs.store }}
+store: {{ quote . }}
+{{- end }}
 {{- range $field := list "rankRequests" "gpuRankRequests" "rayHeadRequests" }}
 {{ $field }}:
   {{- range $name, $value := get $.Values.jobs $field | default dict }}

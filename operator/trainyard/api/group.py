@@ -109,6 +109,21 @@ class RayGroup(Record):
     """KubeRay's pods that have been members and still exist."""
 
 
+class Round(Record):
+    """The operator's latest question to the nodes, whether their files form a whole set of artifacts."""
+
+    number: int = 0
+    """The round's number, which becomes that of its set. It never repeats in a job."""
+    asked_at: float | None = None
+    """When the nodes were asked. It is unset while no round is under way."""
+    final: bool = False
+    """Whether the attempt's processes had ended by then."""
+    agreed: bool = False
+    """Whether every node has said yes, so that the first member is to write the set."""
+    closed_at: float | None = None
+    """Since when the attempt stores no further set."""
+
+
 class Group(Record):
     """The operator's own record of the current attempt. Not an interface: read the other fields."""
 
@@ -134,6 +149,7 @@ class Group(Record):
     clock: Clock
     code: PinnedCode | None = None
     ray: RayGroup | None = None
+    round: Round | None = None
 
     address: str | None = None
     """Rank 0's address."""

@@ -14,6 +14,7 @@ LEADER_LABEL = f"{GROUP}/leader"  # on the operator's own pod
 
 CONTAINER = "trainer"
 INSTALLER = "trainyard-install"
+UPLOADER = "trainyard-upload"
 TOKEN_AUDIENCE = GROUP
 
 MAX_JOB_NAME = 50  # leaves room for a pod's suffix within a 63-character host name

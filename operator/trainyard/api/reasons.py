@@ -43,6 +43,7 @@ _SAVE_OFTEN = (
 _CHECK_RAY_SECRET = (
     "Check ray.secretName: it needs username and password, or token, and ca.crt for a private authority."
 )
+_MEND_THE_STORE = "Check that the store is up, has room, and that the job may write there: --store, --s3-secret."
 _SHARE_THE_LOCATION = "Put checkpoint.uri on S3, on HDFS or on a volume that every node mounts."
 
 
@@ -752,6 +753,61 @@ class Reason(StrEnum):
         Category.WARNING,
         "A TensorBoard event file could not be written. The trainer tries again with the next.",
         "Check that the job may write to the place that the message names.",
+    )
+    CHECKPOINT_FALLBACK = (
+        "CheckpointFallback",
+        Category.WARNING,
+        "`checkpoint.automatic` [cannot serve this set-up](frameworks.md#limits), so the framework's own checkpoints "
+        "are kept as artifacts and resumed.",
+        "Have the framework save often, since a fault goes back to its last checkpoint.",
+    )
+    CHECKPOINT_INEXACT = (
+        "CheckpointInexact",
+        Category.WARNING,
+        "A framework's loop resumes, but its data loader [cannot be put back exactly](frameworks.md#limits).",
+        "Nothing, unless you need the weights of an unbroken run bit for bit. The message names the setting.",
+    )
+    HISTORY_NOT_KEPT = (
+        "HistoryNotKept",
+        Category.WARNING,
+        "Logs and metrics are not reaching the job's [store](keeping.md#when-storage-fails). Training goes on.",
+        _MEND_THE_STORE,
+    )
+    ARTIFACTS_NOT_KEPT = (
+        "ArtifactsNotKept",
+        Category.WARNING,
+        "Artifacts are not reaching the job's store, or have not been quiet for a long time. Training goes on.",
+        _MEND_THE_STORE + " If the files never rest, lower artifacts.quietSeconds.",
+    )
+    ARTIFACTS_DIFFER = (
+        "ArtifactsDiffer",
+        Category.WARNING,
+        "Two nodes wrote one path differently, and the file of the lower node rank is kept.",
+        "Have one rank write that file, or put the rank in its name.",
+    )
+    STORING_ARTIFACTS = (
+        "StoringArtifacts",
+        Category.WAITING,
+        "The program has ended, and its last files are going to the store.",
+        "Wait. If the message names an error, mend the store, or copy the files out with kubectl cp.",
+    )
+    ARTIFACTS_NOT_STORED = (
+        "ArtifactsNotStored",
+        Category.FATAL,
+        "The program succeeded, but its last files could not be stored within `artifacts.waitSeconds`.",
+        _MEND_THE_STORE + " Then go on from the last whole set: trainyard rerun {job}.",
+    )
+    ARTIFACTS_NOT_RESTORED = (
+        "ArtifactsNotRestored",
+        Category.FATAL,
+        "The artifacts that an attempt was to start from are missing or damaged, or cannot be written in its pod.",
+        "Check artifacts.from, and that the pod's user may write to artifacts.paths.",
+    )
+    NO_STORE = (
+        "NoStore",
+        Category.FATAL,
+        "The job has artifacts, but no store that outlives its pods.",
+        "Give it one: --store s3://BUCKET/FOLDER, or a folder on a claim. An admin can set jobs.store for all jobs.",
     )
     RAY_STORAGE_UNUSABLE = (
         "RayStorageUnusable",

@@ -23,6 +23,8 @@ class Checkpoint(Model):
     """How many checkpoints stay."""
     resume: Literal["Matching", "Any"] = "Matching"
     """Which checkpoint of another job to go on from: one with the same model, data and parameters, or any that fits."""
+    automatic: bool | None = None
+    """Make an unedited transformers or Lightning Trainer save, resume and report, and keep its output folder."""
 
 
 class Restart(Model):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, StringConstraints, field_validator
 
+from trainyard.api.artifacts import Artifacts
 from trainyard.api.model import Location, Model, Schemaless, cel
 from trainyard.api.pod_fields import EnvFrom, EnvVar, Name, Quantity, Resources, Toleration, Volume
 from trainyard.api.ray import Head, Ray
@@ -100,13 +101,17 @@ class HuggingFace(Model):
 class ProgressSource(Model):
     """How to read progress from a program that does not report it."""
 
-    log_pattern: str = Field(min_length=1, max_length=1024)
+    log_pattern: str | None = Field(None, min_length=1, max_length=1024)
     """A regular expression, searched for in each line of output. The named groups step and total are the progress,
     and any other is a metric: step (?P<step>[0-9]+)/(?P<total>[0-9]+) loss (?P<loss>[0-9.]+)"""
+    total_steps: int | None = Field(None, ge=1, le=2**53 - 1)
+    """The number of steps in all, for a program that does not say."""
 
     @field_validator("log_pattern")
     @classmethod
-    def _has_groups(cls, pattern: str) -> str:
+    def _has_groups(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
         pattern = re.sub(r"(?<!\\)\(\?<(?=\w+>)", "(?P<", pattern)  # as Go, Java and JavaScript write it
         try:
             groups = re.compile(pattern).groupindex
@@ -133,6 +138,15 @@ class Spec(Model):
         ),
         f"{HAS_AGENT} || !(has(self.pip) || has(self.progress))": (
             "pip and progress need the agent: give the image's entrypoint as command"
+        ),
+        f"{HAS_AGENT} || !(has(self.store) || has(self.artifacts))": (
+            "store and artifacts need the agent: give the image's entrypoint as command"
+        ),
+        "!(has(self.artifacts) && has(self.ray) && has(self.ray.address))": (
+            "the files of an external Ray cluster are out of reach: leave artifacts out"
+        ),
+        "!(has(self.artifacts) && has(self.artifacts.resume) && has(self.trainer))": (
+            "artifacts.resume is for programs that take args: a trainer resumes from checkpoint.uri"
         ),
         f"{HAS_AGENT} || !{USES_RAY.format('self')}": "Ray needs a driver: give a trainer, script, module or command",
         f"!has(self.ray) || {USES_RAY.format('self')}": "ray is for Ray jobs: set runtime to Ray",
@@ -211,6 +225,11 @@ class Spec(Model):
     hdfs: Hdfs | None = None
     hugging_face: HuggingFace | None = None
     checkpoint: Checkpoint | None = None
+    store: Location | None = None
+    """Where the job's history and artifacts go, in a folder of the job's own: S3, HDFS or a volume that every node
+    mounts. Default: the chart's jobs.store, else the folder jobs under checkpoint.uri.
+    With none, the job has no store."""
+    artifacts: Artifacts | None = None
     progress: ProgressSource | None = None
     restart: Restart = Field(default_factory=Restart, json_schema_extra={"default": {}})
     timeouts: Timeouts = Field(default_factory=Timeouts, json_schema_extra={"default": {}})

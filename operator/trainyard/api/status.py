@@ -90,6 +90,40 @@ class Resumed(Record):
     """The job that wrote it, if that was another one."""
 
 
+class StoredSet(Record):
+    """The last whole set of artifacts."""
+
+    number: int
+    """The set's number in the job's store."""
+    files: int
+    """How many files the set has."""
+    bytes: int
+    """The size of those files together."""
+    time: Timestamp
+    """When the set was stored."""
+
+
+class AttemptRecord(Record):
+    """One start of the whole group."""
+
+    number: int
+    """The attempt's number, from 1."""
+    nodes: int
+    """How many nodes trained."""
+    start_time: Timestamp
+    """When the ranks were told to start."""
+    end_time: Timestamp | None = None
+    """When the attempt was over."""
+    first_step: int | None = None
+    """The first step that the program reported."""
+    last_step: int | None = None
+    """The last step that the program reported. It is set when the attempt ends."""
+    reason: str | None = None
+    """Why the attempt ended, in one word."""
+    message: str | None = None
+    """Why the attempt ended, in a sentence."""
+
+
 class Time(Record):
     """Where the time went, suspension aside. It is brought up to date whenever anything else changes."""
 
@@ -133,6 +167,15 @@ class Status(Record):
     resumed_from: Resumed | None = None
     output: str | None = None
     """Where the final model is."""
+    store: str | None = None
+    """The job's own folder in its store, which holds its history and artifacts."""
+    store_endpoint: str | None = None
+    """The S3 server of that store, unless it is AWS."""
+    artifacts: StoredSet | None = None
+    not_kept: str | None = None
+    """What is not reaching the store at the moment, and why."""
+    attempts: list[AttemptRecord] | None = None
+    """The last 10 attempts, the oldest first."""
     ray_cluster: RayCluster | None = None
     """Which kind of Ray cluster was chosen. It stays for the job's life."""
     kube_ray_pods: list[str] | None = None

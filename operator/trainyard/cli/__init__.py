@@ -6,7 +6,22 @@ import sys
 
 import typer
 
-from trainyard.cli import checkpoints, delete, explain, export, import_, list_, logs, resume, submit, suspend, watch
+from trainyard.cli import (
+    checkpoints,
+    delete,
+    explain,
+    export,
+    get,
+    import_,
+    list_,
+    logs,
+    metrics,
+    resume,
+    submit,
+    suspend,
+    tensorboard,
+    watch,
+)
 from trainyard.cli.options import PIPE_CLOSED, TROUBLE, behind_the_verb, short_flags_apart
 
 app = typer.Typer(
@@ -17,10 +32,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.command("submit", cls=submit.Command, no_args_is_help=True)(submit.submit)
+app.command("rerun", cls=submit.Rerun, no_args_is_help=True, help=submit.Rerun.__doc__)(submit.submit)
 app.command("list")(list_.list_jobs)
 app.command("watch")(watch.watch)
 app.command("logs")(logs.logs)
 app.command("explain")(explain.explain)
+app.command("get")(get.get)
+app.command("metrics")(metrics.metrics)
+app.command("tensorboard")(tensorboard.tensorboard)
 app.command("checkpoints")(checkpoints.checkpoints)
 app.command("export")(export.export)
 app.command("suspend")(suspend.suspend)

@@ -55,6 +55,7 @@ def located(source: str, namespace: str | None, context: str | None, kubeconfig:
 
 def _uri_of(job: "Job") -> str:
     from trainyard.client import TrainyardError
+    from trainyard.client.kept.access import use_endpoint
 
     if not job.spec.checkpoint:
         raise TrainyardError(f"{job.name} has no checkpoint.uri, so it keeps no checkpoints")
@@ -63,19 +64,5 @@ def _uri_of(job: "Job") -> str:
         advice = "Mount that volume here and give its path, or run this command in a pod that mounts it"
         raise TrainyardError(f"{job.name} saves to {uri}, a folder in its pods that this machine lacks. {advice}")
     if job.spec.s3 and job.spec.s3.endpoint and uri.startswith(("s3://", "s3a://")):
-        _use_jobs_endpoint(job.spec.s3.endpoint)
+        use_endpoint(job.spec.s3.endpoint)
     return uri
-
-
-def _use_jobs_endpoint(endpoint: str) -> None:
-    """Point the checkpoint package at the job's S3 server, unless this machine is set up for one of its own."""
-    import boto3
-    from botocore.exceptions import BotoCoreError
-
-    from trainyard.client import TrainyardError
-    from trainyard.client.code.code_store import endpoint_for
-
-    try:
-        os.environ["AWS_ENDPOINT_URL_S3"] = endpoint_for(endpoint, boto3.Session()) or endpoint
-    except (BotoCoreError, ValueError) as error:
-        raise TrainyardError(f"cannot read your AWS settings: {error}") from None

@@ -1,11 +1,12 @@
 """trainyard explain."""
 
-from trainyard.cli.options import Context, JobName, Kubeconfig, Namespace, Output, connect
+from trainyard.cli.options import Context, JobName, Kubeconfig, Namespace, Output, Store, connect, kept
 
 
 def explain(
     name: JobName,
     output: Output = None,
+    store: Store = None,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
@@ -15,7 +16,10 @@ def explain(
     from trainyard.cli.terminal.output import show, show_documents
     from trainyard.views import explanation
 
-    found = explanation.gather(connect(namespace, context, kubeconfig), name)
+    if store:
+        found = explanation.gather_kept(kept(name, store, namespace, context, kubeconfig))
+    else:
+        found = explanation.gather(connect(namespace, context, kubeconfig), name)
     if output:
         show_documents([found.to_json()], output)
     else:

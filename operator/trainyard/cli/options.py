@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from trainyard.client import Client
+    from trainyard.client import Client, KeptJob
 
 FAILED, TROUBLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _LONG = "--(?:namespace|context|kubeconfig|output)"
@@ -25,6 +25,13 @@ def connect(namespace: str | None, context: str | None, kubeconfig: str | None) 
     from trainyard.client import Client
 
     return Client(namespace, context, kubeconfig)
+
+
+def kept(name: str, store: str | None, namespace: str | None, context: str | None, kubeconfig: str | None) -> "KeptJob":
+    """Return the job's history and artifacts: from the given store, or else from the one in its status."""
+    from trainyard.client import KeptJob
+
+    return KeptJob.find(store, name, namespace) if store else connect(namespace, context, kubeconfig).kept(name)
 
 
 def each(names: list[str], act: Callable[[str], None]) -> Iterator[str]:
@@ -94,3 +101,4 @@ Kubeconfig = Annotated[
     str | None, typer.Option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, else ~/.kube/config.")
 ]
 Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print this format.")]
+Store = Annotated[str | None, typer.Option("--store", metavar="URI", help="Read this store, and ask no cluster.")]

@@ -18,6 +18,20 @@ class Command(TyperCommand):
         return super().parse_args(ctx, own + args[end:])
 
 
+class Rerun(Command):
+    """Run a finished or suspended job again, as a new job that goes on from its checkpoint and artifacts.
+
+    The flags are those of submit, and change the old job's spec. Words after -- replace its arguments.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["rerun"] = True
+        return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS] JOB [-- ARGS...]"]
+
+
 def _flag(*names: str, value: str | None = None, about: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=value, help=about, show_default=False, **more)
 
@@ -48,6 +62,13 @@ def submit(
     pip: Annotated[Texts, _flag("--pip", value="REQUIREMENT", about="Installed in each pod. Repeatable.")] = None,
     requirement: Annotated[Texts, _flag("--requirement", "-r", value="FILE", about="A requirements file.")] = None,
     checkpoint: Annotated[Text, _flag("--checkpoint", value="URI", about="Where checkpoints go.")] = None,
+    checkpoint_every: Annotated[Text, _flag(value="N|TIME", about="Steps, or a time such as 90s or 5m.")] = None,
+    auto_resume: Annotated[bool, _flag("--auto-resume", about="Resume an unedited transformers or Lightning.")] = False,
+    store: Annotated[Text, _flag("--store", value="URI", about="Where history and artifacts go.")] = None,
+    artifacts: Annotated[Texts, _flag("--artifacts", value="PATHS", about="Files and folders to keep.")] = None,
+    resume_if: Annotated[Text, _flag(value="PATH", about="If an attempt starts with this in place...")] = None,
+    resume_arg: Annotated[Texts, _flag(value="WORD", about="...it gets this argument. Repeatable.")] = None,
+    total_steps: Annotated[int | None, _flag(value="N", about="For a program that does not report it.")] = None,
     preload: Annotated[Texts, _flag("--preload", value="MODULES", about="Imported once, for quick restarts.")] = None,
     max_failures: Annotated[int | None, _flag(value="N", about="Failures to restart after. Default: 3.")] = None,
     log_pattern: Annotated[Text, _flag(value="REGEX", about="Reads step, total and metrics from the output.")] = None,
@@ -78,4 +99,6 @@ def submit(
     given = locals().copy()
     from trainyard.cli.submitting import flags, running
 
-    raise typer.Exit(running.run(flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"]})))
+    raise typer.Exit(
+        running.run(flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"], "rerun": "rerun" in ctx.meta}))
+    )

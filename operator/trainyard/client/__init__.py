@@ -5,6 +5,7 @@ from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
 from trainyard.client.errors import NotFound, Refused, TrainyardError, Unreachable
 from trainyard.client.jobs import Client
+from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.manifests.reading import read_manifests
 from trainyard.client.records import Event, LogLine, Pod
 
@@ -12,6 +13,7 @@ __all__ = [
     "Client",
     "Event",
     "Job",
+    "KeptJob",
     "LogLine",
     "NotFound",
     "Phase",

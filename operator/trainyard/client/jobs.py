@@ -16,6 +16,8 @@ from trainyard.client.code import uploads
 from trainyard.client.errors import Refused, TrainyardError
 from trainyard.client.feed import Stop
 from trainyard.client.following import Follower, Update
+from trainyard.client.kept.jobs import KeptJob
+from trainyard.client.logs import attempts
 from trainyard.client.logs.job_logs import Logs
 from trainyard.client.manifests.checking import job_manifest
 from trainyard.client.records import Event, LogLine, Pod, parse_job
@@ -38,13 +40,19 @@ class Client:
         code_store: str | None = None,
         sync_secrets: Sequence[str] = (),
         say: submission.Say = lambda note: None,
+        copy_code: bool = False,
     ) -> Job:
-        """Create a job from a spec or a whole manifest. `folder` is packed, and becomes its working directory."""
+        """Create a job from a spec or a whole manifest. `folder` is packed, and becomes its working directory.
+
+        With `copy_code`, a ConfigMap of code that belongs to another job is copied, since it goes with that job.
+        """
         manifest = job_manifest(job, name)
         if (wanted := manifest["metadata"].setdefault("namespace", self.namespace)) != self.namespace:
             raise TrainyardError(f"the manifest is for the namespace {wanted}, not {self.namespace}")
         packed = None if folder is None else Path(folder)
         with submission.prepare(manifest, packed, code_store, sync_secrets, say) as prepared:
+            if copy_code and not packed:
+                submission.copy_config_map(self._connection, prepared)
             return parse_job(creation.create(self._connection, prepared, say))
 
     def get(self, name: str) -> Job:
@@ -77,22 +85,48 @@ class Client:
         return next(status for status in self.watch(name, timeout) if status.finished)
 
     def logs(
-        self, name: str, *, follow: bool = False, rank: int | None = None, tail: int | None = None
+        self,
+        name: str,
+        *,
+        follow: bool = False,
+        rank: int | None = None,
+        tail: int | None = None,
+        attempt: int | None = None,
     ) -> Iterator[LogLine]:
-        """Yield all pods' lines. Under a command and on Ray, `rank` is a node rank. `tail` counts in each pod."""
+        """Yield all pods' lines. Under a command and on Ray, `rank` is a node rank. `tail` counts in each pod.
+
+        Lines that the pods no longer have come from the job's history.
+        """
         job = self.get(name)
-        logs = Logs(self._connection, job, rank, tail)
-        if not follow:
-            return logs.so_far(following.pods_of(self._connection, job), Stop())
-        return (update for update in Follower(self._connection, job, logs).updates() if isinstance(update, LogLine))
+        if stored := attempts.from_history(job, attempt, rank, tail):
+            return stored
+        logs = Logs(self._connection, job, rank, tail, whole=bool(attempt))
+        if follow:
+            lines = (u for u in Follower(self._connection, job, logs).updates() if isinstance(u, LogLine))
+            return attempts.of_attempt(job, attempt, rank, lines)
+        found = attempts.of_attempt(job, attempt, rank, logs.so_far(following.pods_of(self._connection, job), Stop()))
+        return attempts.last_of_each_pod(found, tail) if attempt and tail is not None else found
 
     def follow(
-        self, name: str, *, logs: bool = True, rank: int | None = None, tail: int | None = None
+        self,
+        name: str,
+        *,
+        logs: bool = True,
+        rank: int | None = None,
+        tail: int | None = None,
+        attempt: int | None = None,
     ) -> Iterator[Update]:
         """Yield changes of the job and its pods, Events and log lines as they come, and last the finished job."""
         job = self.get(name)
-        reader = Logs(self._connection, job, rank, tail) if logs else None
-        return Follower(self._connection, job, reader, details=True).updates()
+        if stored := attempts.from_history(job, attempt, rank, tail):
+            return stored
+        reader = Logs(self._connection, job, rank, tail, whole=bool(attempt)) if logs else None
+        updates = Follower(self._connection, job, reader, details=True).updates()
+        return attempts.of_attempt(job, attempt, rank, updates)
+
+    def kept(self, name: str) -> KeptJob:
+        """Return the job's history and artifacts. Reading them takes this machine's credentials for its store."""
+        return KeptJob.of(self.get(name))
 
     def events(self, name: str) -> builtins.list[Event]:
         """Return the job's Events, the oldest first. A cluster usually keeps them for an hour."""

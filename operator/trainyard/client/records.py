@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from trainyard.api import names
+from trainyard.api import names, roles
 from trainyard.api.job import Job
 from trainyard.api.model import Json, epoch
 from trainyard.api.status import public_status
 from trainyard.api.text import plain
+from trainyard.client.errors import TrainyardError
 from trainyard.runtimes.sizing import sized
 
 RANK_PREFIX = re.compile(rb"\[rank (\d{1,9})\] ")
@@ -86,6 +87,24 @@ class LogLine:
 
     def __str__(self) -> str:
         return self.data.decode(errors="replace").rstrip("\r\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Whose lines are wanted. None stands for everybody's."""
+
+    node: int | None = None
+    rank: int | None = None
+    """It is set only where the agent marks each line with its rank."""
+
+    @classmethod
+    def of(cls, job: Job, rank: int | None) -> "Choice":
+        """Return the choice of one rank. Under a command and on Ray, that is a node rank."""
+        per_node = ranks_per_node(job)
+        count = roles.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
+        if rank is not None and not 0 <= rank < count:
+            raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")
+        return cls(None if rank is None else rank // (per_node or 1), rank if per_node else None)
 
 
 def parse_job(body: Json) -> Job:

@@ -14,6 +14,9 @@ from trainyard.controller.pods.state import PodState
 from trainyard.protocol.reports import AgentState, Report
 from trainyard.runtimes import naming
 
+LAST_UPLOAD_SECONDS = 20
+"""For how long the uploader may outlive the training container."""
+
 
 class Member(NamedTuple):
     """One member as a pass sees it. It is a tuple because a pass over a large job makes thousands."""
@@ -32,6 +35,10 @@ class Member(NamedTuple):
     silent: bool
     connected: bool
     """Whether the member has joined the current head, or needs none."""
+    holds_files: bool = False
+    """Whether the member's pod may have artifacts that are not stored yet."""
+    restored: bool = True
+    """Whether the artifacts that the attempt starts from are in place, if there are any."""
 
     @property
     def joining(self) -> bool:
@@ -44,6 +51,11 @@ class Member(NamedTuple):
         return self.silent or bool(self.pod and self.pod.fault and self.pod.fault.failure.reason == Reason.NODE_LOST)
 
     @property
+    def present(self) -> bool:
+        """Whether the member's agent can still be expected to answer."""
+        return bool(self.pod and not (self.pod.ended or self.lost))
+
+    @property
     def usable(self) -> bool:
         """Whether the member's pod could take part in another attempt."""
         leaving = self.lost or bool(self.report and (self.report.terminating or self.report.broken))
@@ -54,7 +66,8 @@ class Member(NamedTuple):
         """Whether the member trains, or would if it were told to."""
         if not self.has_agent:
             return bool(self.pod and self.pod.started_at is not None and not self.pod.fault)
-        return self.usable and self.connected and bool(self.report and self.report.state != AgentState.PREPARING)
+        prepared = bool(self.report and self.report.state != AgentState.PREPARING)
+        return self.usable and self.connected and self.restored and prepared
 
     @property
     def completed(self) -> bool:
@@ -64,15 +77,19 @@ class Member(NamedTuple):
         return bool(self.pod and self.pod.ended and not self.pod.fault and not self.pod.told_to_end)
 
     @property
-    def stopped(self) -> bool:
-        """Whether none of the member's ranks is known to be alive, and no more news of the cause will come from it."""
+    def idle(self) -> bool:
+        """Whether none of the member's ranks is known to be alive."""
         if not self.pod or self.pod.ended or self.lost:
             return True
         if not self.current:
             return self.pod.started_at is None and not self.report
-        if self.current.terminating and not self.pod.fault and not self.completed:
-            return False  # the pod will tell who sent the signal
         return self.current.state not in (AgentState.RUNNING, AgentState.STOPPING)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the member is idle, and no more news of the cause will come from it."""
+        signalled = self.present and self.current and self.current.terminating and not self.completed
+        return self.idle and not (signalled and self.pod and not self.pod.fault)  # its pod will tell who sent that
 
 
 def member_names(job: Job, status: Status) -> list[str]:
@@ -107,7 +124,11 @@ def _member(observation: Observation, status: Status, record: MemberRecord, head
         pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else None)
     current = report if report and report.attempt == status.attempt else None
     connected = not role.joins or bool(report and head and report.head == head)
-    return Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
+    member = Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
+    if not (last_round := group_of(status).round):
+        return member
+    restored = bool(current or (report and report.store and report.store.attempt == status.attempt))
+    return member._replace(holds_files=not (last_round.final and last_round.closed_at), restored=restored)
 
 
 def _silent_at(
@@ -123,4 +144,6 @@ def _silent_at(
         last_sign = observation.listening_since  # its agent reported to an earlier operator
     if last_sign is None:
         return None
+    if pod.exited_at:  # the agent has not fallen silent with its node, and its pod will say why it exited
+        last_sign = max(last_sign, pod.exited_at + LAST_UPLOAD_SECONDS)
     return max(last_sign, observation.listening_since) + observation.settings.silence_seconds

@@ -1,8 +1,9 @@
 """Makes each member's order. Orders follow from the stored status alone, so every replica gives the same ones."""
 
-from trainyard.api.group import Stage
+from trainyard.api.group import MemberRecord, Stage
 from trainyard.api.job import Job
 from trainyard.controller.group import records_of
+from trainyard.controller.keeping import store_orders
 from trainyard.controller.members import member_names
 from trainyard.controller.runtime_choice import runtime_of
 from trainyard.controller.stages import stopping
@@ -16,22 +17,28 @@ def orders_for(job: Job) -> dict[str, Order]:
     The order to wait has the member's rank too, so that its agent can import the program's modules under that rank.
     """
     order, names, records = shared_order(job), member_names(job, job.status), records_of(job.status)
-    if order.action in ("stop", "exit") or not runtime_of(job).runs_ranks:
+    placed = order.action in ("wait", "run") and runtime_of(job).runs_ranks
+    if not (placed or order.store):
         return dict.fromkeys(names, order)
-    nodes = sum(record.rank is not None for record in records)
-    waiting = Order(action="wait", attempt=order.attempt)
-    return {
-        name: waiting if record.rank is None else order.but(node_rank=record.rank, nodes=nodes)
-        for name, record in zip(names, records, strict=True)
-    }
+    nodes = sum(record.rank is not None for record in records) if placed else None
+    return {name: _own_order(order, record, name, nodes) for name, record in zip(names, records, strict=True)}
+
+
+def _own_order(order: Order, record: MemberRecord, pod: str, nodes: int | None) -> Order:
+    store = order.store and store_orders.for_member(order.store, record.id, pod)
+    if nodes is None:
+        return order.but(store=store)
+    if record.rank is None:
+        return Order(action="wait", attempt=order.attempt, store=store)
+    return order.but(node_rank=record.rank, nodes=nodes, store=store)
 
 
 def shared_order(job: Job) -> Order:
     """Return the part of the order that is the same for all members."""
     status, group = job.status, job.status.group
     if status.finished or not group:
-        return Order(action="exit")
-    order = Order(action="wait", attempt=status.attempt)
+        return Order(action="exit", attempt=status.attempt if status.store else 0, store=store_orders.store_order(job))
+    order = Order(action="wait", attempt=status.attempt, store=store_orders.store_order(job))
     if group.stage == Stage.STOPPING:
         order = order.but(action="stop", grace_seconds=stopping.grace_seconds(status, job.spec))
     elif group.stage == Stage.RUNNING:

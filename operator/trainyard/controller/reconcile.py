@@ -11,10 +11,11 @@ from trainyard.controller import children, phases
 from trainyard.controller.consistency import same_code
 from trainyard.controller.faults import requested_stops
 from trainyard.controller.group import group_of, with_group
+from trainyard.controller.keeping import rounds
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event, Plan
-from trainyard.controller.progress import reported, timekeeping
+from trainyard.controller.progress import attempts, reported, timekeeping
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.runtime_choice import runtime_of
 from trainyard.controller.stages import assembling, dormant, running, stopping
@@ -87,7 +88,11 @@ def _advance(status: Status, observation: Observation, runtime: Runtime) -> Deci
     if (held := same_code.hold(status, members, observation)).status.finished:
         return held
     absorbed = reported.absorb(timekeeping.with_first_step(held.status, members), members, observation.now, runtime)
+    absorbed = absorbed.then(lambda status: rounds.absorb(status, members, observation))
+    if group_of(absorbed.status).round != group_of(status).round:
+        members = runtime.members(absorbed.status, observation)
     decision = absorbed.then(lambda status: STAGES[stage](status, members, observation, runtime))
+    decision = replace(decision, status=attempts.followed(status, decision.status, members, observation.now))
     silences = tuple(member.silent_at for member in members if member.silent_at)
     deadline = () if stage == Stage.DORMANT else (requested_stops.deadline(status, observation),)
     return replace(decision, wake_at=decision.wake_at + silences + deadline)
@@ -104,5 +109,5 @@ def _only_progress_differs(old: Status, new: Status, runtime: Runtime) -> bool:
     if not old.group:
         return False
     new = with_group(new, clock=old.group.clock, streak=old.group.streak)
-    new = new.but(progress=old.progress, checkpoint=old.checkpoint, time=old.time)
+    new = new.but(progress=old.progress, checkpoint=old.checkpoint, time=old.time, attempts=old.attempts)
     return runtime.with_progress_time(new, None) == runtime.with_progress_time(old, None)

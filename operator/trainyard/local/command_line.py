@@ -61,6 +61,12 @@ def argv_of(container: Json, job: Job, share: PodShare, environment: Mapping[str
     return [sys.executable if python == "python3" else python, *agent, *options, *argv[split:]]
 
 
+def uploader_argv(container: Json, share: PodShare) -> list[str]:
+    """Return the sidecar's command. It is not isolated here, since the user may have installed it with --user."""
+    _, _, *command = (_with_local_path(word, share) for word in container["command"])
+    return [sys.executable, "-P", *command, *(expand(word, {}) for word in container["args"])]
+
+
 def _with_local_path(word: str, share: PodShare) -> str:
     return re.sub(r"^(--[\w-]+=)?/trainyard/", lambda found: f"{found[1] or ''}{share.folder}/", word)
 
@@ -80,6 +86,7 @@ def _local_values(job: Job, share: PodShare) -> dict[str, str]:
         "TRAINYARD_CHANNEL": share.channel,
         "TRAINYARD_POD_IP": LOOPBACK,
         "TRAINYARD_LASTING_PATHS": '["/"]',
+        "TRAINYARD_SHARED_FOLDER": "1",
     }
     if not job.spec.uses_ray:
         rendezvous = {"MASTER_ADDR": LOOPBACK, "MASTER_PORT": str(share.port)}

@@ -20,6 +20,7 @@ class LocalPod:
     body: Json
     serial: int
     container: Container | None = None
+    uploader: Container | None = None
     kill_at: float = math.inf
 
     @property
@@ -43,14 +44,15 @@ class LocalPod:
 
 
 class Kubelet:
-    def __init__(self, launch: Callable[[LocalPod], Container]) -> None:
+    def __init__(self, launch: Callable[[LocalPod], tuple[Container, Container | None]]) -> None:
         self._launch, self._serials = launch, itertools.count()
         self._pods: dict[str, LocalPod] = {}
 
     @property
     def running(self) -> list[tuple[int, Container]]:
         """The running containers, each with its node rank."""
-        return [(pod.node_rank, pod.container) for pod in self._pods.values() if pod.container]
+        pods = self._pods.values()
+        return [(pod.node_rank, container) for pod in pods for container in (pod.container, pod.uploader) if container]
 
     @property
     def pods(self) -> dict[str, PodState]:
@@ -79,7 +81,9 @@ class Kubelet:
         for name, pod in list(self._pods.items()):
             if pod.container:
                 self._follow(pod, pod.container, now)
-            if not pod.container and "deletionTimestamp" in pod.body["metadata"]:
+            if pod.uploader and pod.uploader.exit_code is not None:
+                pod.uploader = None
+            if not (pod.container or pod.uploader) and "deletionTimestamp" in pod.body["metadata"]:
                 del self._pods[name]
         taken = {node_rank for node_rank, _ in self.running}  # a predecessor still has the GPUs and the ports
         for pod in self._pods.values():
@@ -94,7 +98,7 @@ class Kubelet:
 
     def _start(self, pod: LocalPod, now: float) -> None:
         try:
-            pod.container = self._launch(pod)
+            pod.container, pod.uploader = self._launch(pod)
         except (OSError, ValueError) as error:
             pod.enter("Failed", {"terminated": {"reason": "StartError", "exitCode": 128, "message": str(error)}})
         else:
@@ -109,4 +113,6 @@ class Kubelet:
         message = b"".join(container.last_lines).decode(errors="replace")
         end = started | {"exitCode": code, "finishedAt": timestamp(now), "message": message}
         pod.container = None
+        if pod.uploader:
+            pod.uploader.terminate()
         pod.enter("Failed" if code else "Succeeded", {"terminated": end})

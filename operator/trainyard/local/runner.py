@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.reasons import Reason
@@ -114,7 +115,8 @@ class Runner:
         self._kubelet.perform(plan.actions, now)
         return plan
 
-    def _launch(self, pod: LocalPod) -> Container:
+    def _launch(self, pod: LocalPod) -> tuple[Container, Container | None]:
+        """Start the pod's training container, and its uploader if it has one."""
         job, metadata, container = self._job, pod.body["metadata"], pod.body["spec"]["containers"][0]
         token = self._channel.issue_token(metadata["name"], metadata["uid"])
         folder = self._workspace.for_pod(pod.serial, token, self._directory)
@@ -124,7 +126,12 @@ class Runner:
         share = command_line.PodShare(folder, self._channel.address, self._gpus[pod.node_rank], port)
         environment = command_line.environment_of(container, job, share) | {"PWD": str(self._directory)}
         argv = command_line.argv_of(container, job, share, environment)
-        return Container(argv, environment, self._directory, self._workspace.keepalive)
+        trainer = Container(argv, environment, self._directory, self._workspace.keepalive)
+        for sidecar in pod.body["spec"].get("initContainers", []):
+            if sidecar["name"] == names.UPLOADER:
+                argv = command_line.uploader_argv(sidecar, share)
+                return trainer, Container(argv, environment, self._directory, self._workspace.keepalive)
+        return trainer, None
 
     def _relay(self, on_output: OnOutput, until: float) -> None:
         """Pass output on until there is a reason for another pass."""

@@ -9,11 +9,13 @@ from pathlib import Path
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
 from trainyard.api.spec import Spec
+from trainyard.runtimes import uploader
 from trainyard.runtimes.sizing import sized
 from trainyard.settings import Settings
 
 SILENCE_SECONDS = 60
 """Longer than on a cluster: a dead agent is seen at once here, so a silent one is most likely only short of CPU."""
+DEFAULT_STORE = ".trainyard"
 
 _CTR = "ctr", ("torch", "numpy", "pyarrow", "torchrec", "fbgemm_gpu")
 EXTRAS = {
@@ -96,6 +98,11 @@ def _anchor_results(fields: Json, folder: Path) -> None:
         places.append((fields["checkpoint"], "uri"))
     elif places:
         places[0][0].setdefault("output", "output")
+    if "artifacts" in fields and "checkpoint" not in fields:
+        fields.setdefault("store", DEFAULT_STORE)
+    places += [(fields, "store")] * (fields.get("store") != uploader.NONE)
+    if "/" in fields.get("artifacts", {}).get("from", ""):
+        places.append((fields["artifacts"], "from"))
     for holder, key in places:
         if key in holder and ":/" not in holder[key]:
             holder[key] = str(folder / os.path.expanduser(holder[key]))
@@ -111,4 +118,5 @@ def settings_for(spec: Spec) -> Settings:
         rank_requests={"cpu": max(1, share)},
         gpu_rank_requests={"cpu": max(1, share)},
         silence_seconds=SILENCE_SECONDS,
+        local=True,
     )

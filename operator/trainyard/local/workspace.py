@@ -50,7 +50,7 @@ class Workspace:
     def for_pod(self, serial: int, token: str, working_directory: Path) -> Path:
         """Make the folder that stands in for one pod's /trainyard, and return it."""
         folder = self.root / str(serial)
-        for name in ("lib", "home", "run", "token"):
+        for name in ("exchange", "lib", "home", "run", "token"):
             (folder / name).mkdir(parents=True)
         agent = importlib.util.find_spec("trainyard_agent")
         assert agent, "it is in the same distribution"

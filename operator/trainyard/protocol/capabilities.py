@@ -6,8 +6,10 @@ from trainyard.protocol.orders import Order
 
 RANK_IN_ORDER = "rank-in-order"
 """The agent takes its node rank and the number of nodes from each order, and not from its pod's arguments."""
+STORE = "store"
+"""The agent keeps history and artifacts, with the uploader beside it."""
 
-ORDER_FIELDS = {RANK_IN_ORDER: ("node_rank", "nodes")}
+ORDER_FIELDS = {RANK_IN_ORDER: ("node_rank", "nodes"), STORE: ("store",)}
 """For each capability, the fields of an order that need it. The first release's agent names no capability."""
 
 

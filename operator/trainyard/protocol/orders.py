@@ -2,7 +2,28 @@
 
 from typing import Literal
 
+from trainyard.api.model import Json
 from trainyard.protocol.message import Message
+
+
+class StoreOrder(Message):
+    """What a member's uploader is to do. The agent passes it on."""
+
+    member: int = 0
+    pod: str = ""
+    keeps_files: bool = False
+    """Whether the job has artifacts. If so, they must be in place before the attempt starts."""
+    stored: int = 0
+    """The number of the last whole set, or 0."""
+    asked: int = 0
+    """The number of the round that waits for this node's answer, or 0."""
+    final: bool = False
+    agreed: int = 0
+    """The number of the round whose set is to be written, or 0."""
+    closed: bool = False
+    """Whether the attempt stores no further set, so that newer files are to be kept apart."""
+    record: Json | None = None
+    """The job's metadata, spec and status, for its history."""
 
 
 class Order(Message):
@@ -27,3 +48,4 @@ class Order(Message):
     """Whether to log and report every rank's stack."""
     grace_seconds: int = 0
     """How long ranks that are still alive get between SIGTERM and SIGKILL."""
+    store: StoreOrder | None = None

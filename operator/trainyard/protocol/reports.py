@@ -90,6 +90,7 @@ class Stack(Message):
 
 class ReportedProgress(Message):
     step: Count | None = None
+    first_step: Count | None = None
     total_steps: Count | None = None
     eta_seconds: Count | None = None
     samples_per_second: Measure | None = None
@@ -98,6 +99,38 @@ class ReportedProgress(Message):
     """When the progress was reported. It is set only on Ray, where the newest report counts."""
     exited: bool = False
     """Whether every process of the pod that reported a step has finished."""
+
+
+class WrittenSet(Message):
+    number: Count
+    files: Count
+    bytes: Count
+    only_growth: bool = False
+    """Whether the set differs from the one before only in logs that have grown."""
+
+
+class StoreReport(Message):
+    """The state of a pod's uploader."""
+
+    keeps_files: bool = False
+    """Whether the pod has artifacts. A program can name some while it runs."""
+    attempt: Count = 0
+    """The attempt for which the artifacts are in place. The next five fields are about that attempt."""
+    ready_after: Count | None = None
+    """If the pod's files are whole and uploaded, the number of the last set that the uploader knows of."""
+    news: bool = False
+    """Whether the files differ from that set."""
+    answered: Count = 0
+    """The number of the last round that the uploader has answered."""
+    quiet: bool = False
+    """The answer: the files had been quiet while their writers were alive, and have not changed since."""
+    clean: bool = False
+    """The answer: the files' writers have all exited cleanly."""
+    written: WrittenSet | None = None
+    settled: Count = 0
+    """The last attempt of which nothing is left to upload."""
+    artifacts_problem: Text | None = None
+    history_problem: Text | None = None
 
 
 class Report(Message):
@@ -130,6 +163,7 @@ class Report(Message):
     """The ranks' stacks, once an order has asked for them."""
     output: Text | None = None
     warnings: dict[ReasonText, Text] = Field(default_factory=dict, max_length=16)
+    store: StoreReport | None = None
 
     @classmethod
     def parse(cls, data: bytes) -> "Report":
@@ -141,5 +175,5 @@ class Report(Message):
     @property
     def essence(self) -> object:
         """The part of the report whose change calls for a decision at once."""
-        pod = self.terminating, self.broken, self.head
+        pod = self.terminating, self.broken, self.head, self.store
         return pod, self.attempt, self.state, self.pending, self.failure, self.warnings, self.stacks, self.resumed

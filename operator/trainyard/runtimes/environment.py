@@ -2,6 +2,7 @@
 
 import json
 
+from trainyard.api.artifacts import Artifacts
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.spec import S3, Spec
@@ -49,6 +50,7 @@ def portable_variables(job: Job, settings: Settings) -> list[Json]:
         "TRAINYARD_CHECKPOINT_EVERY_SECONDS": checkpoint and checkpoint.every_seconds,
         "TRAINYARD_CHECKPOINT_KEEP": checkpoint and checkpoint.keep,
         "TRAINYARD_CHECKPOINT_RESUME": checkpoint and checkpoint.resume,
+        "TRAINYARD_CHECKPOINT_AUTOMATIC": 1 if checkpoint and checkpoint.automatic else None,
         "AWS_ENDPOINT_URL": s3.endpoint or settings.s3_endpoint,
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
@@ -70,11 +72,26 @@ def agent_variables(spec: Spec, size: Size, settings: Settings) -> list[Json]:
         "TRAINYARD_CHANNEL_CA": settings.channel_ca,
         "TRAINYARD_CHANNEL_TOKEN": f"{paths.TOKEN}/token",
         "TRAINYARD_RUN": paths.RUN,
+        "TRAINYARD_TOTAL_STEPS": spec.progress and spec.progress.total_steps,
         "TRAINYARD_OVERRIDDEN": ",".join(image.overridden(spec)) or None,
         "TRAINYARD_CHECK_GPUS": "held" if size.has_nvidia else "claimed" if size.claims else None,
     }
     address = {"name": "TRAINYARD_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
     return [*variables(values), address]
+
+
+def store_variables(job: Job) -> list[Json]:
+    """Return the variables that tell the agent what to keep. The store and the checkpoints are no artifacts."""
+    if not job.status.store:
+        return []
+    artifacts, checkpoint = job.spec.artifacts or Artifacts(), job.spec.checkpoint
+    skipped = [job.status.store.rsplit("/", 2)[0], *([f"{checkpoint.uri}/checkpoints"] if checkpoint else [])]
+    options = {
+        "paths": artifacts.paths or [],
+        "skipped": [path.removeprefix("file://") for path in skipped],
+        "resume": artifacts.resume and artifacts.resume.to_json(),
+    }
+    return variables({"TRAINYARD_EXCHANGE": paths.EXCHANGE, "TRAINYARD_ARTIFACTS": json.dumps(options)})
 
 
 def derived_variables(container: Json, pod: Json) -> list[Json]:

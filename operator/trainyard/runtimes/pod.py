@@ -8,7 +8,7 @@ from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
-from trainyard.runtimes import environment, image, installer, naming, paths, scheduling, volumes
+from trainyard.runtimes import environment, image, installer, naming, paths, scheduling, uploader, volumes
 from trainyard.runtimes.merge import merge
 from trainyard.runtimes.sizing import Size
 from trainyard.settings import Settings
@@ -45,6 +45,7 @@ def build_pod(
     pod = _with_defaults(pod, settings.pod_template)
     if job.status.ray_cluster != RayCluster.EXTERNAL:  # where the job's variables are not this container's
         pod = merge(pod, installer.with_access_of(job, _trainer_of(pod)))
+    pod = merge(pod, uploader.with_access_of(_trainer_of(pod), pod["spec"]))
     container = _trainer_of(pod)
     container["env"] = container["env"] + environment.derived_variables(container, pod["spec"])
     # What the operator depends on goes over the template.
@@ -93,9 +94,10 @@ def _generated(job: Job, settings: Settings, size: Size, member: MemberRecord, p
     spec = job.spec
     mounted, installed = volumes.for_trainer(job, size), volumes.for_installer(job)
     bringer = installer.container(job, settings, size, [mount for _, mount in installed])
+    helpers = [bringer] * bool(installed) + ([uploader.container(job, settings, size)] if job.status.store else [])
     pod = {
         "containers": [_trainer(job, settings, size, program, [mount for _, mount in mounted])],
-        "initContainers": [bringer | {"securityContext": READ_ONLY}] if installed else [],
+        "initContainers": [container | {"securityContext": READ_ONLY} for container in helpers],
         "volumes": list({volume["name"]: volume for volume, _ in mounted + installed}.values()),
         "hostname": naming.host_name(job, member.id),
         "subdomain": naming.service_name(job),
@@ -135,7 +137,9 @@ def _trainer(job: Job, settings: Settings, size: Size, program: Json, mounts: li
         ours["workingDir"] = paths.CODE
     if spec.has_agent:  # which takes credentials out of the log
         ours = merge(ours, {"terminationMessagePolicy": "FallbackToLogsOnError"})
-        ours = merge(ours, {"env": environment.agent_variables(spec, size, settings)})
+        ours = merge(
+            ours, {"env": environment.agent_variables(spec, size, settings) + environment.store_variables(job)}
+        )
     if spec.image and spec.use_image_entrypoint and spec.has_agent and job.status.ray_cluster != RayCluster.EXTERNAL:
         program = image.through_entrypoint(program)
     container: Json = merge(merge(ours, program), {"env": [variable.to_json() for variable in spec.env or []]})

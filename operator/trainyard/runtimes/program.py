@@ -33,7 +33,7 @@ def words_of(spec: Spec) -> list[str]:
 
 
 def progress_options(spec: Spec) -> list[str]:
-    return [f"--log-pattern={spec.progress.log_pattern}"] if spec.progress else []
+    return [f"--log-pattern={spec.progress.log_pattern}"] if spec.progress and spec.progress.log_pattern else []
 
 
 def preload_options(spec: Spec) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from trainyard.api import names
 from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
@@ -43,6 +44,7 @@ def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
     templates = [
         {"spec": own},
         installer.with_access_of(job, access),
+        *([{"spec": {"initContainers": [{"name": names.UPLOADER, **access}]}}] if job.status.store else []),
         *head_templates(spec, size, image=settings.agent_image),
     ]
     return build_pod(local, settings, size, name, member, container, templates)

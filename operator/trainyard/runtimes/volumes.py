@@ -60,6 +60,8 @@ def for_trainer(job: Job, size: Size) -> list[Mounted]:
             _mounted("trainyard-run", paths.RUN, {"emptyDir": {"medium": "Memory"}}),
             _mounted("trainyard-token", paths.TOKEN, {"projected": {"sources": [token]}}, readOnly=True),
         ]
+    if job.status.store:
+        mounted.append(_mounted("trainyard-exchange", paths.EXCHANGE, {"emptyDir": {}}))
     if spec.code:
         mounted.append(CODE)
     if spec.s3 and spec.s3.secret_name:

@@ -1,13 +1,14 @@
 """Why a job waits or failed, and what to try, from its status, its Events and its log."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from trainyard.api.model import Json, timestamp
 from trainyard.api.reasons import Reason
-from trainyard.client import Client, Event, Job, TrainyardError
+from trainyard.client import Client, Event, Job, KeptJob, LogLine, TrainyardError
 from trainyard.client.records import ranks_per_node
 from trainyard.views import summaries
 from trainyard.views.advice import advice
@@ -42,6 +43,8 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
         status.message,
         summaries.progress_line(status.progress) if status.progress else "",
         f"Last checkpoint: {status.checkpoint.uri}" if status.checkpoint else "",
+        f"Artifacts: {summaries.counted(kept.files, 'file')} as of {kept.time}" if (kept := status.artifacts) else "",
+        f"Not being kept: {status.not_kept}" if status.not_kept else "",
     )
     return Explanation(
         job,
@@ -56,12 +59,21 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
 def gather(client: Client, name: str) -> Explanation:
     """Read a job and explain it. Its Events and its log are optional, since they may have expired or be forbidden."""
     job, events = client.get(name), []
-    failure = job.status.last_failure
-    traceback = failure.message if failure else ""
     with contextlib.suppress(TrainyardError):
         events = client.events(name)
+    return explain(job, events, _traceback(job, functools.partial(client.logs, name)), time.time())
+
+
+def gather_kept(kept: KeptJob) -> Explanation:
+    """Explain a job from its history alone."""
+    return explain(kept.job, [], _traceback(kept.job, kept.logs), time.time())
+
+
+def _traceback(job: Job, read_logs: Callable[..., Iterator[LogLine]]) -> str:
+    failure = job.status.last_failure
     if failure and (failure.reason == Reason.EXCEPTION or (failure.exit_code == 1 and "  File " in failure.message)):
         with contextlib.suppress(TrainyardError):
-            rank = failure.rank if ranks_per_node(job) else None
-            traceback = whole_traceback(failure, client.logs(name, rank=rank, tail=LOG_LINES))
-    return explain(job, events, traceback, time.time())
+            return whole_traceback(
+                failure, read_logs(rank=failure.rank if ranks_per_node(job) else None, tail=LOG_LINES)
+            )
+    return failure.message if failure else ""

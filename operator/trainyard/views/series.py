@@ -2,9 +2,11 @@
 
 import bisect
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from trainyard.api.status import Progress
+from trainyard.client.kept.metrics import Row
 
 MAX_POINTS = 4096
 
@@ -16,11 +18,21 @@ class Series:
     points: tuple[tuple[int, float], ...] = ()
     """Steps, rising, with their finite values. At MAX_POINTS, every second one is dropped."""
 
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Series":
+        """Return the series of a job's history, thinned evenly, with room for further points."""
+        if not (metrics := {name for row in rows for name, value in row.values.items() if not isinstance(value, str)}):
+            return cls()
+        metric = _preferred(metrics)
+        pairs = ((row.step, row.values.get(metric, "")) for row in rows)
+        points = [(s, float(v)) for s, v in pairs if s is not None and not isinstance(v, str) and abs(v) < 1e300]
+        return cls(metric, tuple(points[:: -math.ceil(2 * len(points) / MAX_POINTS) or 1][::-1]))
+
     def extended(self, progress: Progress | None) -> "Series":
         """Return the series with a further point. A step that was seen before means a restart, which undid the rest."""
         if not progress or not progress.metrics or progress.step is None:
             return self
-        metric = self.metric or min(progress.metrics, key=lambda name: ("loss" not in name, len(name)))
+        metric = self.metric or _preferred(progress.metrics)
         try:
             value = float(progress.metrics.get(metric, ""))
         except ValueError:
@@ -40,3 +52,7 @@ class Series:
             (x0, y0), (x1, y1) = self.points[after - 1 : after + 1]
             samples.append(min(max(y0 + (y1 - y0) * (at - x0) / (x1 - x0), min(y0, y1)), max(y0, y1)))
         return samples
+
+
+def _preferred(metrics: Iterable[str]) -> str:
+    return min(metrics, key=lambda name: ("loss" not in name, len(name)))

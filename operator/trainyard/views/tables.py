@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from trainyard.api.text import duration
 from trainyard.client import Job, Pod
 from trainyard.client.records import ranks_per_node
+from trainyard.views.differences import differences
 
 if TYPE_CHECKING:
     from trainyard_checkpoint.reading.catalog import Summary
@@ -24,6 +25,7 @@ JOB_HEADINGS = (
     "ETA",
     "RESTARTS",
     "AGE",
+    "DIFFERS",
     "MESSAGE",
 )
 Row = tuple[str, ...]
@@ -46,7 +48,8 @@ class Table:
 
 
 def jobs(listed: Iterable[Job], now: float) -> Table:
-    return Table(JOB_HEADINGS, tuple(_job_row(job, now) for job in listed))
+    found = list(listed)
+    return Table(JOB_HEADINGS, tuple(_job_row(*pair, now) for pair in zip(found, differences(found), strict=True)))
 
 
 def pods(job: Job, listed: Iterable[Pod], limit: int) -> Table:
@@ -65,7 +68,7 @@ def _row(*cells: object) -> Row:
     return tuple("-" if cell in (None, "") else str(cell) for cell in cells)
 
 
-def _job_row(job: Job, now: float) -> Row:
+def _job_row(job: Job, differs: str, now: float) -> Row:
     status, progress = job.status, job.status.progress
     return _row(
         job.namespace,
@@ -78,6 +81,7 @@ def _job_row(job: Job, now: float) -> Row:
         progress and progress.eta,
         status.restarts,
         duration(max(0, now - job.created)),
+        differs,
         status.message,
     )
 

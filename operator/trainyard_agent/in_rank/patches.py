@@ -7,13 +7,14 @@ from types import ModuleType
 from typing import Any
 
 from trainyard_agent import reporting
-from trainyard_agent.in_rank import build_locks, group_check, import_hooks
+from trainyard_agent.in_rank import automatic, build_locks, group_check, import_hooks
 
 
 def install() -> None:
     import_hooks.on_import(build_locks.MODULE, build_locks.record)
     import_hooks.on_import(group_check.MODULE, group_check.watch)
     import_hooks.on_import("trainyard_checkpoint", lambda _: reporting.report_checkpointer())
+    automatic.install()
 
 
 def install_under_command() -> None:

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import time
 from typing import Any
 
 from trainyard_agent.logs.colours import without_colours
@@ -14,6 +15,8 @@ from trainyard_agent.reporting import report, warn
 
 LINE_SECONDS = 0.1
 BACKLOG_BYTES = 1 << 20
+BACKLOG_SECONDS, BATCH_LINES = 0.2, 200
+"""Of a backlog, this many of the newest lines are always read, and the older ones only for this long."""
 SLOW = (
     "progress.logPattern took over 0.1 s on a line, which was passed over. Avoid repeats within repeats, such as (a+)+"
 )
@@ -44,7 +47,11 @@ def scan(pattern: re.Pattern[str], lines: list[bytes]) -> None:
         except TimeoutError:
             warn("LogPatternSlow", SLOW)
             continue
-        values.update(values_of(match) if match else {})
+        found = values_of(match) if match else {}
+        if values and found.get("step", values.get("step")) != values.get("step"):
+            report(**values)
+            values = {}
+        values.update(found)
     if values:
         report(**values)
 
@@ -56,7 +63,11 @@ def main(pattern: str) -> None:
         os.nice(10)
     while data := os.read(3, BACKLOG_BYTES):
         *lines, rest = (rest + data).split(b"\n")
-        scan(compiled, lines[-200:])
+        older, patience = lines[:-BATCH_LINES], time.process_time() + BACKLOG_SECONDS
+        for start in range(0, len(older), BATCH_LINES // 10):
+            if time.process_time() < patience:
+                scan(compiled, older[start : start + BATCH_LINES // 10])
+        scan(compiled, lines[-BATCH_LINES:])
 
 
 if __name__ == "__main__":

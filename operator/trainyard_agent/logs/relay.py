@@ -16,15 +16,15 @@ TAIL = 32 * 1024
 
 
 @functools.cache
-def pod_sinks() -> tuple[Sink, ...]:
-    """Return the sinks that get all of the pod's output. The agent makes them before it starts any thread."""
-    return (PodLog(),)
+def pod_sinks() -> list[Sink]:
+    """Return the sinks that get all of the pod's output. The agent adds any others before it starts a process."""
+    return [PodLog()]
 
 
-def say(message: str) -> None:
+def say(message: str, begins_attempt: int = 0) -> None:
     """Log a message of the agent's own. This never waits."""
     lines = (message.encode(errors="replace") + b"\n").splitlines(keepends=True)
-    post(Output(b"".join(AGENT_PREFIX + line for line in lines)))
+    post(Output(b"".join(AGENT_PREFIX + line for line in lines), begins_attempt=begins_attempt))
 
 
 def post(output: Output) -> None:

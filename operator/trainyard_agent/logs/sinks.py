@@ -25,6 +25,8 @@ class Output(NamedTuple):
     """None for a command, a driver, a background process and the agent."""
     writer: object = None
     """Identifies the pipe that the lines came from. None for a message of the agent's own."""
+    begins_attempt: int = 0
+    """On the agent's message that an attempt starts, that attempt's number."""
 
 
 class Sink(abc.ABC):

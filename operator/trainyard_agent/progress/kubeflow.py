@@ -10,6 +10,7 @@ import secrets
 import socketserver
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from trainyard_agent import reporting
@@ -37,6 +38,12 @@ def apply(status: dict[str, Any], update: dict[str, Any]) -> dict[str, Any]:
     return status
 
 
+def _news(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    """Return a record for the history. The callback repeats its last metrics at later steps, where they are untrue."""
+    metrics = {name: text for name, text in after["metrics"].items() if before["metrics"].get(name) != text}
+    return {"time": after["at"], "step": after.get("step"), "metrics": metrics}
+
+
 def _short(value: str) -> str:
     try:
         return format(float(value), ".6g")
@@ -60,7 +67,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             body = self.rfile.read(length)
             if not hmac.compare_digest(self.headers.get("Authorization", ""), f"Bearer {self.server.token}"):
                 return 401
-            self.server.status = apply(self.server.status, json.loads(body)["trainerStatus"])
+            update = json.loads(body)["trainerStatus"]
+            before, self.server.status = self.server.status, apply(self.server.status, update)
+            self.server.on_step(_news(before, self.server.status))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return 400
         return 200
@@ -78,6 +87,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.token, self._token_path = secrets.token_hex(16), os.path.join(folder, "kubeflow-token")
         with open(os.open(self._token_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(self.token)
+        self.on_step: Callable[[dict[str, Any]], None] = lambda record: None
+        """Takes each update as a record of the job's history."""
         self.forget()
         threading.Thread(target=self.serve_forever, args=(3600,), daemon=True).start()
 

@@ -69,6 +69,7 @@ LOCAL: dict[str, Check] = dict(
     firstAt=_number,
     firstStep=is_count,
     steppedAt=_number,
+    kept=lambda paths: isinstance(paths, list) and all(_text(MAX_TEXT)(path) and "\0" not in path for path in paths),
     saves=lambda value: value is True,
 )
 

@@ -26,6 +26,7 @@ class Progress:
         self.statuses: dict[int, dict[str, Any]] = {}
         """Each process's status, by its id."""
         self._exited: set[int] = set()
+        self._total_steps = int(os.environ.get("TRAINYARD_TOTAL_STEPS") or 0)
 
     def refresh(self) -> None:
         with contextlib.suppress(OSError):  # the program may have removed the folder
@@ -40,6 +41,11 @@ class Progress:
             "warnings": {},
             **status_fields.valid_fields(status, status_fields.LOCAL),
         }
+
+    @property
+    def kept_paths(self) -> list[str]:
+        """The paths that the processes have named as artifacts."""
+        return [path for status in self.statuses.values() for path in status.get("kept", ())]
 
     def notice_exits(self) -> None:
         """Record which processes have finished, so that running ones take precedence. Call this until a failure."""
@@ -84,6 +90,8 @@ class Progress:
             warnings.update(status["warnings"])
         clean = self._redactor.text
         numbers = {key: merged[key] for key in merged.keys() & {"step", "totalSteps", "samplesPerSecond"}}
+        if "step" in numbers and "totalSteps" not in numbers and self._total_steps:
+            numbers["totalSteps"] = self._total_steps
         report: dict[str, Any] = {"warnings": {reason: clean(warnings[reason]) for reason in list(warnings)[:16]}}
         report["saves"] = "saves" in merged
         if numbers or metrics:
@@ -91,6 +99,8 @@ class Progress:
             eta = self._eta(numbers)
             eta = merged.get("etaSeconds") if eta is None else eta
             report["progress"] = dict(numbers, metrics=shown, etaSeconds=eta)
+            if first_steps := [status["firstStep"] for status in ordered if "firstStep" in status]:
+                report["progress"]["firstStep"] = min(first_steps)
             if (
                 stepping := {pid for pid, status in self.statuses.items() if "step" in status}
             ) and stepping <= self._exited:

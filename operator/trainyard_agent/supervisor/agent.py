@@ -15,9 +15,11 @@ from trainyard_agent.logs import relay
 from trainyard_agent.logs.pattern_sink import PatternSink
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.progress import kubeflow
+from trainyard_agent.store.history_sink import HistorySink
 from trainyard_agent.supervisor.attempt import Attempt
 from trainyard_agent.supervisor.channel import Channel
 from trainyard_agent.supervisor.external_attempt import ExternalAttempt
+from trainyard_agent.supervisor.keeping import Keeping
 from trainyard_agent.supervisor.launch import Launch
 from trainyard_agent.supervisor.orders import Order
 from trainyard_agent.supervisor.pod_setup.pod_checks import PodChecks
@@ -36,7 +38,7 @@ FLUSH_SECONDS = 5
 EXCHANGE = 2
 """The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
 operator keeps pods of different versions out of one attempt."""
-CAPABILITIES = ("rank-in-order",)
+CAPABILITIES = ("rank-in-order", "store")
 """What this agent understands beyond the first release's orders. The operator gives it no other kinds of order."""
 PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -44,16 +46,19 @@ PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 class Agent:
     """The main loop: collect exits, obey the order, report, and sleep until something happens."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, history: HistorySink | None = None) -> None:
         self._launch = launch
         self._as_made = launch
         """The launch with the placement that the pod was made for."""
         self._redactor = Redactor(os.environ)
         self._kubeflow = kubeflow.Server(os.environ["TRAINYARD_RUN"])
         self._kubeflow.announce()
-        self._starter = RankStarter(launch, self._redactor)
         self._keys = S3Keys()
         self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._keeping = history and Keeping(history, self._redactor, self._wake)
+        if self._keeping:
+            self._kubeflow.on_step = self._keeping.record
+        self._starter = RankStarter(launch, self._redactor)
         self._requirements = Requirements(launch, self._redactor)
         self._checks = PodChecks(launch, self._redactor)
         self._ray = RayNode(launch, self._redactor) if launch.runs_ray else None
@@ -79,7 +84,9 @@ class Agent:
             for part in (self._requirements, self._checks, self._starter, self._ray, self._attempt):
                 if part:
                     part.notice(ended)
-            self._obey(self._channel.order)
+            self._obey(order := self._channel.order)
+            if self._keeping:
+                self._keeping.follow(order, self._attempt, self._on_its_own)
             self._publish()
             if self._may_leave():
                 return self._leave()
@@ -117,7 +124,8 @@ class Agent:
         if not self._requirements.done:
             return
         self._checks.prepare()
-        if self._ray:
+        # A Ray node that replaces a lost one gets tasks as soon as it has joined, so its artifacts must come first.
+        if self._ray and (self._ray.pid or not self._keeping or order.action != "run" or self._keeping.is_ready(order)):
             self._ray.obey(order)
         if between_attempts:
             self._starter.prepare()
@@ -126,6 +134,12 @@ class Agent:
     def _removed(self) -> bool:
         since = self._channel.removed_at
         return since is not None and time.monotonic() > since + REMOVED_SECONDS
+
+    @property
+    def _on_its_own(self) -> bool:
+        """Whether the pod is ending, and the operator will not tell it what to do with its files."""
+        unheard = self._leave_by is not None and time.monotonic() >= self._leave_by and not self._channel.recorded
+        return self._channel.removed_at is not None or unheard
 
     def _obey(self, order: Order) -> None:
         action, number, attempt = order.action, order.attempt, self._attempt
@@ -140,7 +154,7 @@ class Agent:
         self._place(order)
         if not self._terminating:
             self._prepare(order, between_attempts=self._state == "preparing")
-        startable = self._set_up and not self._terminating
+        startable = self._set_up and not self._terminating and (not self._keeping or self._keeping.is_ready(order))
         if action == "stop":
             self._number = max(self._number, number)
         elif action == "run" and number > self._number and startable and (not attempt or attempt.clear()):
@@ -161,12 +175,15 @@ class Agent:
 
     def _start(self, order: Order) -> None:
         root = os.path.join(os.environ["TRAINYARD_RUN"], "attempts")
+        if self._keeping:
+            self._keeping.collect()
         shutil.rmtree(root, ignore_errors=True)
         folder = os.path.join(root, str(order.attempt))
         os.makedirs(folder)
         self._number, keys = order.attempt, self._keys.current()
         self._redactor.learn(keys)
-        relay.say(f"Starting attempt {self._number}")
+        relay.say(f"Starting attempt {self._number}", begins_attempt=self._number)
+        self._starter.further_arguments = self._keeping.begin(self._launch, folder) if self._keeping else []
         kind = ExternalAttempt if self._launch.role == "submitter" else Attempt
         self._attempt = kind(self._number, self._starter, folder, self._redactor, self._ray, lambda: self._checks.pid)
         self._kubeflow.forget()
@@ -177,7 +194,7 @@ class Agent:
             self._attempt.start(rank, {**self._launch.environment(order, rank, folder), **keys})
 
     def _publish(self) -> None:
-        current = self._current
+        current, keeping = self._current, self._keeping
         if current and "at" in self._kubeflow.status:
             current.progress.take(0, self._kubeflow.status)  # no process has the id 0
         state = {
@@ -185,7 +202,7 @@ class Agent:
             "state": self._state,
             "terminating": self._terminating,
             "failure": current and current.failure,
-            "broken": self._requirements.failure or (self._ray and self._ray.failure),
+            "broken": self._requirements.failure or (self._ray and self._ray.failure) or (keeping and keeping.failure),
             "head": self._ray and self._ray.head,
             "stacks": current and current.stacks,
         }
@@ -193,6 +210,8 @@ class Agent:
         state["pending"] = progress.pop("pending", False)
         warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
         progress.pop("warnings", None)
+        if keeping:
+            state["store"], warnings = keeping.for_report(), {**keeping.warnings, **warnings}
         state["warnings"] = dict(list(warnings.items())[:16])
         urgent = state != self._last_state or self._leave_by is not None or self._channel.order.hurry
         fixed = {"address": os.environ["TRAINYARD_POD_IP"], "exchange": EXCHANGE, "capabilities": CAPABILITIES}
@@ -207,12 +226,16 @@ class Agent:
         if not self._last_state["terminating"]:  # as published, since the signal may have come just now
             return False
         self._leave_by = self._leave_by or time.monotonic() + LAST_REPORT_SECONDS
+        if self._keeping and not self._keeping.is_settled:
+            return False
         return self._channel.recorded or self._channel.removed_at is not None or time.monotonic() >= self._leave_by
 
     def _leave(self) -> int:
         """Return the exit code: zero only if every rank succeeded, so that the pod's phase agrees with the report."""
         if self._attempt:
             self._attempt.close()
+        if self._keeping:
+            self._keeping.hand_over()
         if self._ray and self._terminating:
             self._ray.leave()
         served = not self._launch.ranks and self._set_up and self._channel.order.action == "exit"
@@ -230,8 +253,9 @@ class Agent:
 def main(arguments: list[str]) -> int:
     processes.adopt_orphans()
     launch = Launch.parse(arguments)
-    relay.pod_sinks()
+    history = HistorySink(exchange) if (exchange := os.environ.get("TRAINYARD_EXCHANGE")) else None
+    relay.pod_sinks().extend(filter(None, [history]))
     try:
-        return Agent(launch).run()
+        return Agent(launch, history).run()
     finally:
         relay.flush(FLUSH_SECONDS)

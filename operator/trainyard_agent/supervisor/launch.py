@@ -18,6 +18,7 @@ from trainyard_agent.supervisor.placement import Placement, overridden
 LIBRARY = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 OF_ONE_RANK = ("RANK", "MASTER_ADDR", "MASTER_PORT", "PET_MASTER_ADDR", "PET_MASTER_PORT", "TRAINYARD_ATTEMPT")
 AGENTS_OWN = (
+    "TRAINYARD_ARTIFACTS",
     "TRAINYARD_CHANNEL",
     "TRAINYARD_CHECK_GPUS",
     "TRAINYARD_OVERRIDDEN",

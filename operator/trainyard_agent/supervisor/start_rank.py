@@ -12,7 +12,7 @@ from typing import Any
 from trainyard_agent import processes
 from trainyard_agent.logs import relay
 from trainyard_agent.logs.redaction import Redactor
-from trainyard_agent.supervisor.launch import Launch
+from trainyard_agent.supervisor.launch import Launch, expand
 
 FORK_SECONDS = 20
 
@@ -27,6 +27,8 @@ class RankStarter:
         self.parent: int | None = None
         """The warm parent's process id."""
         self.warnings: dict[str, str] = {}
+        self.further_arguments: list[str] = []
+        """What the present attempt's processes get after the job's own arguments."""
 
     @property
     def preparing(self) -> bool:
@@ -77,7 +79,7 @@ class RankStarter:
 
     def start(self, environment: dict[str, str], out: int, err: int) -> int:
         """Start one process with these descriptors as its output, and return its id."""
-        words = self._launch.expanded(environment)
+        words = self._launch.expanded(environment) + [expand(word, environment) for word in self.further_arguments]
         if self._warm and self._socket:
             variables = dict(environment.items() - self._environment.items())
             try:

@@ -1,1 +1,1 @@
-"""Support for particular libraries: FSDP, ZeRO and torchdata."""
+"""Making the training loops of transformers and Lightning save, resume and report, with no edit to a script."""

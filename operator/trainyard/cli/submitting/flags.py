@@ -12,6 +12,7 @@ from trainyard.api.pod_fields import amount
 from trainyard.client import TrainyardError
 from trainyard.runtimes.environment import literal
 
+SECONDS = {"s": 1, "m": 60, "h": 3600}
 SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$", re.IGNORECASE)
 
 
@@ -39,6 +40,15 @@ class Flags:
     pip: Sequence[str] = ()
     requirement: Sequence[str] = ()
     checkpoint: str | None = None
+    checkpoint_every: str | None = None
+    auto_resume: bool = False
+    store: str | None = None
+    artifacts: Sequence[str] = ()
+    resume_if: str | None = None
+    resume_arg: Sequence[str] = ()
+    total_steps: int | None = None
+    rerun: bool = False
+    """Whether the first word names a job to go on from, and not a script."""
     preload: Sequence[str] = ()
     max_failures: int | None = None
     log_pattern: str | None = None
@@ -62,7 +72,11 @@ class Flags:
         for one, other in (("local", "detach"), ("folder", "no_code"), ("module", "command")):
             if getattr(flags, one) and getattr(flags, other):
                 raise TrainyardError(f"--{one} and --{other.replace('_', '-')} do not go together")
-        for word in (*flags.words, *flags.env):
+        if bool(flags.resume_if) != bool(flags.resume_arg):
+            raise TrainyardError(
+                "--resume-if and --resume-arg go together: --resume-if out/ckpt.pt --resume-arg=--resume"
+            )
+        for word in (*flags.words, *flags.env, *flags.resume_arg):
             if re.search("[\ud800-\udfff]", word):
                 raise TrainyardError(f"{os.fsencode(word)!r} is not UTF-8, and a manifest holds nothing else")
         return flags
@@ -87,6 +101,12 @@ def apply(flags: Flags, spec: Json) -> None:
         ("resources", "requests", "memory"): _quantity("--memory", flags.memory),
         ("resources", "limits", "memory"): flags.memory,
         ("checkpoint", "uri"): flags.checkpoint,
+        ("checkpoint", "automatic"): flags.auto_resume or None,
+        ("store",): flags.store,
+        ("artifacts", "paths"): split(flags.artifacts) or None,
+        ("artifacts", "resume", "when"): flags.resume_if,
+        ("artifacts", "resume", "args"): [literal(word) for word in flags.resume_arg] or None,
+        ("progress", "totalSteps"): flags.total_steps,
         ("restart", "preload"): split(flags.preload) or None,
         ("restart", "maxFailures"): flags.max_failures,
         ("progress", "logPattern"): flags.log_pattern,
@@ -96,6 +116,12 @@ def apply(flags: Flags, spec: Json) -> None:
     for path, value in settings.items():
         if value is not None:
             _put(spec, path, value)
+    if flags.checkpoint_every:
+        _set_cadence(spec, flags.checkpoint_every)
+    if (flags.auto_resume or flags.checkpoint_every) and "uri" not in spec["checkpoint"]:
+        raise TrainyardError("--auto-resume and --checkpoint-every need a place to save to: add --checkpoint URI")
+    if flags.resume_if and not spec["artifacts"].get("paths"):
+        raise TrainyardError(f"{flags.resume_if} is put back only if it is kept: add --artifacts with its folder")
     _extend(spec, "env", [_variable(text) for text in flags.env], "name")
     _extend(spec, "volumes", [_volume(text) for text in flags.volume], "mountPath")
     for field, more in (("envFrom", [{"secretRef": {"name": n}} for n in split(flags.secret)]), ("pip", flags.pip)):
@@ -107,6 +133,13 @@ def warnings(flags: Flags) -> Iterator[str]:
     for name in (text.partition("=")[0] for text in flags.env):
         if SECRET_NAME.search(name) and not flags.local:
             yield f"Warning: whoever can read the job can read {name}. Prefer --secret or --sync-secrets"
+
+
+def _set_cadence(spec: Json, text: str) -> None:
+    if not (parts := re.fullmatch(r"([0-9]{1,9}) ?([smh]?)", text)):
+        raise TrainyardError(f"--checkpoint-every {text}: give a number of steps, or a time such as 90s, 5m or 1h")
+    _put(spec, ("checkpoint", "everySeconds" if parts[2] else "everySteps"), int(parts[1]) * SECONDS.get(parts[2], 1))
+    spec["checkpoint"].pop("everySteps" if parts[2] else "everySeconds", None)
 
 
 def _put(spec: Json, path: tuple[str, ...], value: object) -> None:

@@ -3,11 +3,12 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainyard.api import names
 from trainyard.api.model import Json
+from trainyard.cli.submitting import rerun
 from trainyard.cli.submitting.flags import Flags, apply
 from trainyard.cli.terminal.output import say
 from trainyard.client import TrainyardError
@@ -23,10 +24,15 @@ class JobInput:
 
     manifest: Json
     folder: Path | None
+    sync_secrets: tuple[str, ...] = ()
+    """Credentials to copy beyond those that the flags name."""
 
 
 def inputs_of(flags: Flags) -> list[JobInput]:
-    inputs = [job_input for file in flags.files for job_input in _from_file(flags, file)] or [_from_words(flags)]
+    if flags.rerun:
+        inputs = [_from_job(flags)]
+    else:
+        inputs = [job_input for file in flags.files for job_input in _from_file(flags, file)] or [_from_words(flags)]
     if flags.name and len(inputs) > 1:
         raise TrainyardError(f"there are {len(inputs)} jobs, and --name can name only one")
     for job_input in inputs:
@@ -54,6 +60,15 @@ def _from_words(flags: Flags) -> JobInput:
         raise TrainyardError("nothing to run: name a script, or give -f FILE, -m MODULE or --command -- WORDS")
     manifest = {"apiVersion": names.API_VERSION, "kind": names.KIND, "spec": spec}
     return JobInput(checking.job_manifest(manifest, flags.name or checking.fresh_name(stem)), folder)
+
+
+def _from_job(flags: Flags) -> JobInput:
+    if flags.files or len(flags.words) != flags.passed_on + 1:
+        raise TrainyardError("name one job to go on from, and put new arguments after --")
+    old = rerun.old_job(flags.words[0], flags)
+    manifest, synced = rerun.successor(old, flags.name)
+    given = _from_manifest(manifest, replace(flags, words=flags.words[1:], no_code=not flags.folder), Path())
+    return replace(given, sync_secrets=() if flags.local else synced)
 
 
 def _program(flags: Flags) -> Json:

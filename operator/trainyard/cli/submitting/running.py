@@ -19,6 +19,10 @@ APPLY_BYTES = 250_000
 """The largest ConfigMap for client-side apply, which copies an object into an annotation of at most 256 KiB."""
 LOCAL_ENTRIES = 5_000
 """A local run packs nothing, so it gives up scanning a folder that has more entries than this."""
+KEEPS_NOTHING = (
+    "Files that the program writes will go with its pods. To keep them, add --artifacts FOLDER, or --checkpoint URI "
+    "with --auto-resume"
+)
 
 
 def run(flags: Flags) -> int:
@@ -101,12 +105,19 @@ def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
     created = []
     for job_input in inputs:
         client = Client(job_input.manifest["metadata"].get("namespace"), flags.context, flags.kubeconfig)
-        sync = split(flags.sync_secrets)
+        sync = split([*flags.sync_secrets, *job_input.sync_secrets])
         job = client.submit(
-            job_input.manifest, folder=job_input.folder, code_store=flags.code_store, sync_secrets=sync, say=say
+            job_input.manifest,
+            folder=job_input.folder,
+            code_store=flags.code_store,
+            sync_secrets=sync,
+            say=say,
+            copy_code=flags.rerun,
         )
         synced = f", with your credentials for {' and '.join(sync)}" if sync else ""
         say(f"Created {job.name} in namespace {job.namespace}{synced}")
+        if _keeps_nothing(job_input.manifest["spec"]):
+            say(KEEPS_NOTHING)
         created.append((client, job, job_input.manifest["metadata"].get("namespace")))
     results = [] if flags.detach else [_follow(client, job, namespace, flags) for client, job, namespace in created]
     if flags.output:
@@ -114,6 +125,12 @@ def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
     elif flags.detach:
         show("\n".join(job.name for _, job, _ in created))
     return results
+
+
+def _keeps_nothing(spec: Json) -> bool:
+    """Return whether the spec names no place at all, of ours or of the program's own, to which results could go."""
+    places = {"artifacts", "checkpoint", "volumes", "podTemplate", "trainer", "ray"}
+    return not places & spec.keys() and "://" not in " ".join([*spec.get("command", []), *spec.get("args", [])])
 
 
 def _follow(client: Client, job: Job, namespace: str | None, flags: Flags) -> Status:

@@ -1,5 +1,7 @@
 """The live screen that trainyard watch shows in a terminal."""
 
+import contextlib
+import threading
 import time
 from collections.abc import Iterator
 
@@ -13,7 +15,7 @@ from trainyard.api.model import epoch
 from trainyard.api.text import duration, plain
 from trainyard.cli.terminal import curve
 from trainyard.cli.terminal.output import COLOURS
-from trainyard.client import Client, Event, Job, Pod, Status
+from trainyard.client import Client, Event, Job, KeptJob, Pod, Status, TrainyardError
 from trainyard.client.following import Update
 from trainyard.views import summaries, tables
 from trainyard.views.series import Series
@@ -22,14 +24,31 @@ MAX_WIDTH = 120
 MAX_PODS = 6
 MAX_EVENTS = 3
 NARROW = 70
+HISTORY_SECONDS = 10
 
 
 def run(client: Client, name: str, console: Console) -> Status:
     board = Dashboard(client.get(name))
+    loader = threading.Thread(target=_load_history, args=(board,), daemon=True)
+    loader.start()
     with Live(board, console=console, refresh_per_second=2):
         for update in client.follow(name, logs=False):
             board.note(update)
+        loader.join(HISTORY_SECONDS)
     return board.job.status
+
+
+def show_kept(kept: KeptJob, console: Console) -> Status:
+    """Draw the screen once, from the job's history."""
+    board = Dashboard(kept.job)
+    board.begin_with(Series.of(kept.metrics()))
+    console.print(board)
+    return kept.job.status
+
+
+def _load_history(board: "Dashboard") -> None:
+    with contextlib.suppress(TrainyardError):  # the curve then begins now, as its axis shows
+        board.begin_with(Series.of(KeptJob.of(board.job).metrics()))
 
 
 def _line(text: str, style: str = "") -> Text:
@@ -43,7 +62,14 @@ class Dashboard:
         self.job = job
         self._pods: dict[str, Pod] = {}
         self._events: list[Event] = []
-        self._series = Series()
+        self._series, self._lock = Series(), threading.Lock()
+
+    def begin_with(self, history: Series) -> None:
+        """Put the curve of the job's history before the points that have been seen."""
+        with self._lock:
+            seen = self._series.points if self._series.metric == history.metric else ()
+            later = tuple(point for point in seen if history.points and point[0] > history.points[-1][0])
+            self._series = Series(history.metric, history.points + later) if history.points else self._series
 
     def note(self, update: Update) -> None:
         if isinstance(update, Pod):
@@ -51,7 +77,8 @@ class Dashboard:
         elif isinstance(update, Event):
             self._events = [*self._events, update][-MAX_EVENTS:]
         elif isinstance(update, Job):
-            self.job, self._series = update, self._series.extended(update.status.progress)
+            with self._lock:
+                self.job, self._series = update, self._series.extended(update.status.progress)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         width = min(options.max_width, MAX_WIDTH)

@@ -13,7 +13,7 @@ from dulwich.ignore import read_ignore_patterns, translate
 from dulwich.wildmatch import MalformedPattern
 
 IGNORE_FILES = (".gitignore", ".trainyardignore")
-NEVER = (".git", "__pycache__")
+NEVER = (".git", ".trainyard", "__pycache__")
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 

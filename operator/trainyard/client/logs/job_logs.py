@@ -3,39 +3,40 @@
 import heapq
 from collections.abc import Iterator
 
-from trainyard.api import roles
 from trainyard.api.job import Job
 from trainyard.client.apiserver.connection import Connection
-from trainyard.client.errors import Refused, TrainyardError, Unreachable
+from trainyard.client.errors import Refused, Unreachable
 from trainyard.client.feed import Stop
+from trainyard.client.logs.from_history import Supplement
 from trainyard.client.logs.pod_log import DENIED, PodLog
-from trainyard.client.records import LogLine, Pod, ranks_per_node
+from trainyard.client.records import Choice, LogLine, Pod
 
 
 class Logs:
     """Reads the lines of one rank or of all, and remembers how far each pod's log has been read."""
 
-    def __init__(self, connection: Connection, job: Job, rank: int | None = None, tail: int | None = None) -> None:
-        self._connection, self._job, self._tail = connection, job, tail
+    def __init__(
+        self, connection: Connection, job: Job, rank: int | None = None, tail: int | None = None, whole: bool = False
+    ) -> None:
+        """With `whole`, all lines of the rank's node are read, since the agent's tell the attempts apart."""
+        self._connection, self._job, self._tail = connection, job, None if whole else tail
         self._logs: dict[str, PodLog] = {}
-        per_node = ranks_per_node(job)
-        self._rank = rank if per_node else None
-        self._node_rank = None if rank is None else rank // (per_node or 1)
-        count = roles.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
-        if rank is not None and not 0 <= rank < count:
-            raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")
+        chosen = Choice.of(job, rank)
+        self._choice = Choice(chosen.node) if whole else chosen
 
     def covers(self, pod: Pod) -> bool:
         """Say whether this pod holds the rank that was asked for."""
         of_kuberay = self._job.status.kube_ray_pods or []
         node_rank = of_kuberay.index(pod.name) if pod.name in of_kuberay else pod.node_rank
-        return self._node_rank in (None, node_rank)
+        return self._choice.node in (None, node_rank)
 
     def so_far(self, pods: list[Pod], stop: Stop) -> Iterator[LogLine]:
         """Return the lines that are there now, merged by time. `tail` does not apply to pods that start later."""
         started = [pod for pod in pods if pod.started and self.covers(pod)]
         self._logs = {pod.name: PodLog(self._connection, self._job, pod, self._tail) for pod in started}
-        return heapq.merge(*(self._so_far(pod, stop) for pod in started), key=lambda line: line.time)
+        history = Supplement(self._job, self._choice, self._tail)
+        live = (history.fill_start(pod, self._so_far(pod, stop)) for pod in started)
+        return heapq.merge(history.of_gone_pods(started), *live, key=lambda line: line.time)
 
     def follow(self, pod: Pod, stop: Stop) -> Iterator[LogLine]:
         """Return the pod's further lines, until it ends."""
@@ -52,4 +53,4 @@ class Logs:
             yield LogLine(note.encode(), pod.name, pod.node_rank, 0)
 
     def _wanted(self, line: LogLine) -> bool:
-        return line.gap or self._rank is None or self._rank == line.rank
+        return line.gap or self._choice.rank in (None, line.rank)

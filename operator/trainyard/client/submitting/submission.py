@@ -12,9 +12,10 @@ from typing import IO
 
 from trainyard.api import names
 from trainyard.api.model import Json
+from trainyard.client.apiserver.connection import Connection, path_of
 from trainyard.client.code import archive, code_store, ignored
 from trainyard.client.code.folder import MAX_BYTES, Contents, in_units, scan
-from trainyard.client.errors import TrainyardError
+from trainyard.client.errors import NotFound, TrainyardError
 from trainyard.client.submitting import credentials
 
 CONFIG_MAP_BYTES = 1_000_000
@@ -47,6 +48,23 @@ def prepare(
         if folder:
             _add_code(submission, scan(folder), code_store.choose(store, manifest["spec"]), file, say)
         yield submission
+
+
+def copy_config_map(connection: Connection, submission: Submission) -> None:
+    """Give the job its own copy of the ConfigMap that holds its code, if another job owns that."""
+    metadata, code = submission.job["metadata"], submission.job["spec"].get("code", {})
+    if not (name := code.get("configMap")):
+        return
+    try:
+        found = connection.request("GET", path_of("configmaps", metadata["namespace"], name))
+    except NotFound:
+        raise TrainyardError(
+            f"the code in the ConfigMap {name} went with its job. Pack it again: --folder DIR"
+        ) from None
+    if any(owner["kind"] == names.KIND for owner in found["metadata"].get("ownerReferences", [])):
+        code["configMap"] = f"{metadata['name']}-code-{name[-10:]}"
+        content = {key: found[key] for key in ("immutable", "data", "binaryData") if key in found}
+        submission.config_map = child_of(submission.job, "ConfigMap", code["configMap"]) | content
 
 
 def _add_code(submission: Submission, contents: Contents, store: str | None, file: IO[bytes], say: Say) -> None:

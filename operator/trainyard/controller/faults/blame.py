@@ -35,7 +35,7 @@ def cause(
     found = [
         (_judged(fault, observation), at, member)
         for member in members
-        if not member.completed and (joining or member.current or not member.joining)
+        if (member.holds_files or not member.completed) and (joining or member.current or not member.joining)
         for fault, at in _faults(member, observation)
     ]
     if not found:

@@ -1,7 +1,7 @@
 """Counts a fault, and decides what follows from it: another attempt, or the end of the job."""
 
 from trainyard.api.failure import Fault, Kind
-from trainyard.api.group import Stage
+from trainyard.api.group import Round, Stage
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
@@ -72,6 +72,7 @@ def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:
     """Return the status with the next attempt assembling, and with what held only for the last attempt cleared."""
     group = group_of(status).entering(Stage.ASSEMBLING, now)
     group = group.but(address=None, resume_from=None, fault=None, warned=[], clock=group.clock.but(stepped=False))
+    group = group.but(round=group.round and Round(number=group.round.number))
     return runtime.next_attempt(status.but(attempt=status.attempt + 1, group=group))
 
 

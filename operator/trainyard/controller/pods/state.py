@@ -51,6 +51,8 @@ class PodState:
     """Whether a kubelet has written the pod's status."""
     started_at: float | None = None
     """When the training container started."""
+    exited_at: float | None = None
+    """When the training container exited. Its pod ends only after the uploader has."""
     ended: bool = False
     """Whether the training container is over, or will never start."""
     released: bool = False
@@ -76,13 +78,14 @@ class PodState:
         states = {
             container["name"]: container.get("state", {})
             for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+            if container["name"] != names.UPLOADER  # the agent says what its uploader lacks
         }
         trainer = states.get(names.CONTAINER, {})
         started = (trainer.get("running") or trainer.get("terminated") or {}).get("startedAt")
         released = status.get("phase") in ("Succeeded", "Failed")
         # The kubelet gives its reason for killing a pod only with the final phase, so wait for that if it will come.
         sidecars = spec["containers"][1:] + [c for c in spec.get("initContainers", []) if c.get("restartPolicy")]
-        ended = released or ("terminated" in trainer and bool(sidecars))
+        ended = released or ("terminated" in trainer and any(c.get("name") != names.UPLOADER for c in sidecars))
         # KubeRay deletes such a pod at once.
         crashed = bool(ray_cluster) and pod_faults.crashed(trainer, metadata, conditions)
         scheduled = conditions.get("PodScheduled", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
@@ -108,6 +111,7 @@ class PodState:
             scheduled_at=epoch(scheduled) if spec.get("nodeName") else None,
             accepted="startTime" in status,
             started_at=epoch(started) if started else None,
+            exited_at=epoch(exited) if (exited := trainer.get("terminated", {}).get("finishedAt")) else None,
             ended=ended or crashed,
             released=released,
             succeeded=status.get("phase") == "Succeeded",

@@ -19,7 +19,9 @@ def warn_early(status: Status, members: list[Member], observation: Observation, 
     """Warn of a job that has run for a while, and shows no sign that it will save a checkpoint."""
     spec, shown = observation.job.spec, status.progress
     saves = _saves(members)
-    if status.checkpoint or saves is None or (spec.checkpoint and (saves or spec.trainer or not runtime.runs_ranks)):
+    if status.checkpoint or saves is None or spec.artifacts:
+        return Decision(status)
+    if spec.checkpoint and (saves or spec.trainer or not runtime.runs_ranks):
         return Decision(status)
     steps = bool(shown and shown.step)
     may_save_unseen = not (steps or spec.checkpoint) and (spec.volumes or spec.s3 or spec.hdfs or spec.pod_template)
@@ -33,7 +35,7 @@ def warn_early(status: Status, members: list[Member], observation: Observation, 
 
 
 def warn_of_loss(status: Status, members: list[Member], spec: Spec, runtime: Runtime) -> Decision:
-    if status.checkpoint or not (status.progress and status.progress.step):
+    if status.checkpoint or (spec.artifacts and status.artifacts) or not (status.progress and status.progress.step):
         return Decision(status)
     message = f"No checkpoint has been reported, so the {status.progress.step} steps done so far are lost."
     return warnings.warn(status, {Reason.PROGRESS_LOST: f"{message} {_advice(spec, members, runtime)}"})
@@ -47,6 +49,8 @@ def _saves(members: list[Member]) -> bool | None:
 
 def _advice(spec: Spec, members: list[Member], runtime: Runtime) -> str:
     saves, how = spec.trainer or _saves(members), runtime.how_to_save
+    if spec.artifacts and not saves:
+        return "No set of artifacts had been stored yet: have the program write its checkpoints sooner."
     if not spec.checkpoint:
         return "Set checkpoint.uri." if saves else f"Set checkpoint.uri, and have the program save there with {how}"
     if saves:

@@ -15,7 +15,7 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.scheduling import cautions
-from trainyard.runtimes import objects
+from trainyard.runtimes import objects, uploader
 
 
 def begin(status: Status, members: list[Member], now: float, runtime: Runtime) -> Decision:
@@ -40,8 +40,13 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
     status = runtime.begin(status, observation)
     cluster, serial = status.ray_cluster, max((record.serial for record in group.members), default=0)
     records = [roles.first_member(cluster, member_id, serial) for member_id in range(roles.group_size(cluster, spec))]
+    if (store := uploader.job_folder(replace(observation.job, status=status), observation.settings)) != status.store:
+        status = with_group(status.but(store=store, artifacts=None), round=group.round if store else None)
+    status = status.but(store_endpoint=uploader.endpoint_of(store, spec, observation.settings))
     if problem := observation.job.spec_error or _why_unbuildable(status, records, observation):
         return phases.finish(status.but(group=group), Phase.FAILED, Reason.INVALID_SPEC, problem, now)
+    if problem := uploader.why_no_store(spec, store):
+        return phases.finish(status.but(group=group), Phase.FAILED, Reason.NO_STORE, problem, now)
     if group.fault:  # the attempt had begun
         status = restarts.next_attempt(status, now, runtime)
     if not is_unchanged(spec, group.spec_digest):

@@ -8,6 +8,7 @@ from trainyard.api.status import Phase, Status
 from trainyard.controller import phases, warnings
 from trainyard.controller.faults import blame, hangs, requested_stops
 from trainyard.controller.group import group_of, with_group
+from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
@@ -23,8 +24,12 @@ INSPECTION_SECONDS = 5.0
 
 def run(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     now = observation.now
-    if all_completed(members):
-        return runtime.await_last_reports(status, members, observation) or stopping.succeed(status, now, runtime)
+    if all_completed(members) and last_files.within_reach(status, members):
+        return (
+            last_files.before_success(status, members, observation)
+            or runtime.await_last_reports(status, members, observation)
+            or stopping.succeed(status, now, runtime)
+        )
 
     essential = [m for m in members if not m.role.expendable or (m.current and m.current.failure)]
     if blame.cause(essential, observation) and (fault := blame.cause(members, observation)):
@@ -35,7 +40,8 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
         return stopping.begin(status, request, now)
     if awaited := runtime.await_replacements(status, members, observation):
         return awaited
-    return _train(runtime.replacements_joined(status, now), members, observation, runtime)
+    asked = rounds.while_running(runtime.replacements_joined(status, now), members, observation)
+    return asked.then(lambda status: _train(status, members, observation, runtime))
 
 
 def _stop_for(

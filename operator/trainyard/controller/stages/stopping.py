@@ -8,6 +8,7 @@ from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
 from trainyard.controller.faults import blame, requested_stops, restarts
 from trainyard.controller.group import group_of, with_group
+from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
@@ -41,8 +42,8 @@ def grace_seconds(status: Status, spec: Spec) -> int:
 
 def stop(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     now, group, spec = observation.now, group_of(status), observation.job.spec
-    if all_completed(members):
-        return succeed(status, now, runtime)
+    if all_completed(members) and last_files.within_reach(status, members):
+        return last_files.before_success(status, members, observation) or succeed(status, now, runtime)
     started = group.address or not spec.has_agent  # until then, a missing pod has yet to be made
     fault = blame.cause([member for member in members if member.pod or started], observation, group.fault)
     assert fault is not None, "begin() stored one"
@@ -52,12 +53,24 @@ def stop(status: Status, members: list[Member], observation: Observation, runtim
 
     killed_at = group.since + grace_seconds(status, spec)
     deadline = max(killed_at, observation.listening_since) + observation.settings.silence_seconds + MARGIN_SECONDS
+    idle = all(member.idle for member in members)
+    if idle and (storing := last_files.before_verdict(status, members, now, deadline)):
+        return storing
     if now < deadline and not all(member.stopped for member in members):
-        return Decision(status, wake_at=(deadline,))
+        # A terminated agent keeps its pod until it hears that no set will follow.
+        return Decision(rounds.closed(status, now) if idle else status, wake_at=(deadline,))
     if not observation.fresh:  # the cache may not show yet that the cluster took a pod
         return Decision(status, needs_fresh_pods=True)
+    verdict = _verdict(status, fault, members, observation, runtime)
+    return last_files.before_losing_pods(status, verdict.status, members, observation) or verdict
 
-    status = timekeeping.with_waste(status, members, group.ran_seconds)
+
+def _verdict(
+    status: Status, fault: Fault, members: list[Member], observation: Observation, runtime: Runtime
+) -> Decision:
+    """Decide what follows the attempt: another one, a suspension or the job's end."""
+    now, spec = observation.now, observation.job.spec
+    status = timekeeping.with_waste(status, members, group_of(status).ran_seconds)
     if fault.kind != Kind.REQUEST:
         return restarts.charge(status, fault, members, observation, runtime)
     if (request := requested_stops.request(status, observation)) and request.fatal:

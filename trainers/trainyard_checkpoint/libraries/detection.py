@@ -11,9 +11,9 @@ import torch
 
 from trainyard_agent import JobError
 from trainyard_checkpoint import errors
-from trainyard_checkpoint.frameworks.fsdp import FsdpModelAdapter, FsdpOptimizerAdapter, steps_flat_shards, uses_fsdp
-from trainyard_checkpoint.frameworks.torchdata import LoaderAdapter
-from trainyard_checkpoint.frameworks.zero import ZeroAdapter
+from trainyard_checkpoint.libraries.fsdp import FsdpModelAdapter, FsdpOptimizerAdapter, steps_flat_shards, uses_fsdp
+from trainyard_checkpoint.libraries.torchdata import LoaderAdapter
+from trainyard_checkpoint.libraries.zero import ZeroAdapter
 from trainyard_checkpoint.state.adapters import Adapter, DictAdapter, GeneratorAdapter
 from trainyard_checkpoint.state.models import ModelAdapter, unwrapped
 from trainyard_checkpoint.state.optimizers import OptimizerAdapter
@@ -33,6 +33,8 @@ def adapt(parts: Mapping[str, Any]) -> dict[str, Adapter]:
 
 
 def _adapter(name: str, part: Any, fsdp_models: list[FsdpModelAdapter]) -> Adapter:
+    if isinstance(part, Adapter):
+        return part
     if isinstance(part, torch.nn.Module):
         return ModelAdapter(part)
     if isinstance(part, torch.optim.Optimizer):

@@ -1,0 +1,1 @@
+"""Reading what jobs have kept in their stores, with this machine's credentials and no cluster."""

@@ -1,0 +1,59 @@
+"""Reading log lines from a job's history."""
+
+import heapq
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from trainyard.client.records import Choice, LogLine
+from trainyard_checkpoint.storage import Location
+from trainyard_store import segments
+from trainyard_store.job_folder import JobFolder, numbers_in
+from trainyard_store.segments import Segment
+
+RECORD = re.compile(rb"^([0-9]{1,12}\.[0-9]{1,9}) ([0-9]{1,9}|-) (?:out|err) ([FP]) ([^\n]*)\n", re.MULTILINE)
+Stream = tuple[Location, list[Segment]]
+
+
+def lines(
+    folder: JobFolder,
+    choice: Choice,
+    attempt: int | None = None,
+    tail: int | None = None,
+    of_pod: Callable[[str], bool] = lambda pod: True,
+) -> Iterator[LogLine]:
+    """Yield the chosen lines in the order of their attempts, and within an attempt by time."""
+    numbers = numbers_in(folder.attempts) if attempt is None else [attempt]
+    attempts = (_streams(folder.stream(number, segments.LOG), choice, of_pod) for number in numbers)
+    if tail is not None:
+        yield from _last_lines(list(attempts), choice, tail)
+        return
+    for streams in attempts:
+        readers = (_parsed(segments.forwards(*stream), stream[1][0], choice) for stream in streams)
+        yield from heapq.merge(*readers, key=lambda line: line.time)
+
+
+def _streams(folder: Location, choice: Choice, of_pod: Callable[[str], bool]) -> list[Stream]:
+    found = segments.by_pod(folder).items()
+    return [(folder, stream) for (member, pod), stream in found if choice.node in (None, member) and of_pod(pod)]
+
+
+def _last_lines(attempts: list[list[Stream]], choice: Choice, count: int) -> Iterator[LogLine]:
+    """Return each node's last lines. Only the segments that hold them are read."""
+    newest_first: dict[int, list[LogLine]] = {}
+    for folder, stream in itertools.chain.from_iterable(reversed(attempts)):
+        found, pieces = newest_first.setdefault(stream[0].member, []), segments.backwards(folder, stream)
+        while len(found) < count and (piece := next(pieces, None)) is not None:
+            found += reversed(list(_parsed([piece], stream[0], choice)))
+    return heapq.merge(*(reversed(found[:count]) for found in newest_first.values()), key=lambda line: line.time)
+
+
+def _parsed(pieces: Iterable[bytes], source: Segment, choice: Choice) -> Iterator[LogLine]:
+    """Yield the lines as the pod's log has them, where a carriage return ends one too."""
+    wanted = None if choice.rank is None else b"%d" % choice.rank
+    for piece in pieces:
+        for time, rank, end, text in map(re.Match.groups, RECORD.finditer(piece)):
+            if wanted in (None, rank):
+                prefix = b"" if rank == b"-" else b"[rank %s] " % rank
+                for line in (text + b"\n" if end == b"F" else text).splitlines(keepends=True):
+                    yield LogLine(prefix + line, source.pod, source.member, float(time))

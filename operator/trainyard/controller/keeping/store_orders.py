@@ -1,0 +1,53 @@
+"""Makes the part of an order that is for a member's uploader."""
+
+import json
+
+from trainyard.api import names
+from trainyard.api.group import Round, Stage
+from trainyard.api.job import Job
+from trainyard.api.model import Json, timestamp
+from trainyard.protocol.orders import StoreOrder
+
+RECORDERS = 2
+"""How many members write the job's record, since the first one's node may be the reason why the job has ended."""
+MAX_SPEC_BYTES = 128 * 1024
+"""An agent refuses a longer order than 256 KiB."""
+WHILE_RUNNING = {"progress", "time", "checkpoint", "artifacts", "nodes", "not_kept"}
+"""Fields that change too often to be recorded while the ranks run."""
+
+
+def store_order(job: Job) -> StoreOrder | None:
+    """Return the order that the members share. It carries the job's record, since the operator never stores."""
+    status, group = job.status, job.status.group
+    if not (status.store and group):
+        return None
+    current = group.round or Round()
+    return StoreOrder(
+        keeps_files=group.round is not None,
+        stored=status.artifacts.number if status.artifacts else 0,
+        asked=current.number if current.asked_at else 0,
+        final=current.final,
+        agreed=current.number if current.agreed else 0,
+        closed=status.finished or current.closed_at is not None,
+        record=_record(job, running=group.stage == Stage.RUNNING and not status.finished),
+    )
+
+
+def for_member(order: StoreOrder, member_id: int, pod: str) -> StoreOrder:
+    return order.but(member=member_id, pod=pod, record=order.record if member_id < RECORDERS else None)
+
+
+def _record(job: Job, running: bool) -> Json:
+    spec = job.spec.to_json()
+    for field in sorted(spec, key=lambda field: len(json.dumps(spec[field])), reverse=True):
+        if len(json.dumps(spec)) > MAX_SPEC_BYTES:
+            del spec[field]
+    left_out = {"group", "conditions", "kube_ray_pods"} | (WHILE_RUNNING if running else set())
+    metadata = {"name": job.name, "namespace": job.namespace, "uid": job.uid, "labels": dict(job.labels)}
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": names.KIND,
+        "metadata": metadata | {"creationTimestamp": timestamp(job.created), "generation": job.generation},
+        "spec": spec,
+        "status": job.status.model_dump(mode="json", exclude=left_out, exclude_none=True),
+    }

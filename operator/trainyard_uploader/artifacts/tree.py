@@ -1,0 +1,109 @@
+"""Follows the pod's files from scan to scan, and says when they have been quiet for long enough."""
+
+import os
+import time
+from typing import Any, NamedTuple
+
+from trainyard_agent.store import writers
+from trainyard_store.file_sets import Kind
+from trainyard_uploader.link import FileTrouble, Link
+
+TAIL_BYTES = 256
+HEAD_BYTES = 4096
+BINARY_LOGS = ("tfevents", ".wandb")
+OPEN_SECONDS = 60
+"""A binary file that is still open for writing must be quiet for this long, since its writer may merely be slow."""
+
+
+class Stat(NamedTuple):
+    kind: Kind
+    size: int = 0
+    modified: int = 0
+    inode: int = 0
+    mode: int = 0
+    target: str = ""
+
+
+class Tree:
+    def __init__(self, link: Link, quiet_seconds: float) -> None:
+        self._link, self._quiet_seconds = link, quiet_seconds
+        self.files: dict[str, Stat] = {}
+        self.roots: list[str] = []
+        self.volumes: list[str] = []
+        """The paths that lie on a volume of the user's."""
+        self.writers = writers.NONE
+        self.version = 0
+        """Rises with every change, except the growth of a log."""
+        self.quiet = True
+        """Whether the files rested for long enough while their writers were alive, and have not changed since."""
+        self.changed_at = self.restless_since = time.monotonic()
+        self.cost = 0.0
+        """The CPU seconds that the last scan took."""
+        self._changed_at: dict[str, float] = {}
+        self._tails: dict[str, bytes] = {}
+        """The last bytes of each log, by which its growth is told from its being written anew."""
+
+    def scan(self, roots: list[str] | None = None) -> None:
+        """Look at the files. `roots` are further paths to keep from now on."""
+        began = time.thread_time()
+        found: dict[str, Any] = self._link.call("scan", roots=roots or [])
+        before, now = self.files, time.monotonic()
+        self.files = {path: Stat(*fields) for path, fields in found["files"].items()}
+        self.roots, self.volumes, self.writers = found["roots"], found["volumes"], found["writers"]
+        changed = [path for path, stat in self.files.items() if before.get(path) != stat]
+        rewritten = [path for path in changed if not self._has_grown(path, before.get(path))]
+        if rewritten or before.keys() - self.files.keys():
+            self.restless_since = now if self.quiet else self.restless_since
+            self.version, self.quiet, self.changed_at = self.version + 1, False, now
+            self._changed_at |= dict.fromkeys(rewritten, now)
+            self._tails = {path: tail for path, tail in self._tails.items() if path in self.files}
+        elif not self.quiet and self.writers in writers.HEALTHY and now >= self.changed_at + self._quiet_seconds:
+            self.quiet = not self._is_being_written(now)
+        self.cost = found["seconds"] + time.thread_time() - began
+
+    def rest(self) -> None:
+        """Take the files as they were last seen for whole."""
+        self.quiet, self._changed_at = True, {}
+
+    def is_log(self, path: str) -> bool:
+        return path in self._tails
+
+    def _has_grown(self, path: str, old: Stat | None) -> bool:
+        """Return whether the file is a log that has only become longer. Its first growth counts as a change."""
+        new, known = self.files[path], self._tails.pop(path, None)
+        if not old or (old.kind, new.kind, old.inode) != ("file", "file", new.inode) or new.size <= old.size:
+            return False
+        try:
+            with open(self._link.open("read", path=path), "rb", buffering=0) as file:
+                was, now = (_tail(file.fileno(), size) for size in (old.size, new.size))
+                is_log = _is_log(path, file.read(HEAD_BYTES))
+        except FileTrouble:
+            return False
+        if is_log:
+            self._tails[path] = now
+        return is_log and was == known and (len(was) == TAIL_BYTES or was.endswith(b"\n") or _is_binary_log(path))
+
+    def _is_being_written(self, now: float) -> bool:
+        self._changed_at = {path: at for path, at in self._changed_at.items() if now < at + OPEN_SECONDS}
+        recent = {self.files[path].inode: path for path in self._changed_at if path in self.files}
+        for inode in self._link.call("open_for_writing", inodes=list(recent)):
+            try:
+                with open(self._link.open("read", path=recent[inode]), "rb", buffering=0) as file:
+                    if (head := file.read(HEAD_BYTES)) and not _is_log(recent[inode], head):
+                        return True
+            except FileTrouble:
+                return True
+        return False
+
+
+def _tail(descriptor: int, size: int) -> bytes:
+    return os.pread(descriptor, min(size, TAIL_BYTES), max(0, size - TAIL_BYTES))
+
+
+def _is_binary_log(path: str) -> bool:
+    return any(mark in path.rpartition("/")[2] for mark in BINARY_LOGS)
+
+
+def _is_log(path: str, head: bytes) -> bool:
+    """A checkpoint also only grows while it is written, but every format of tensors has a zero byte near its start."""
+    return b"\0" not in head or _is_binary_log(path)

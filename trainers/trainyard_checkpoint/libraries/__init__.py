@@ -1,0 +1,1 @@
+"""Support for particular libraries: FSDP, ZeRO and torchdata."""
