@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.job import counters, script
+from tests.e2e.job import SMALL, counters, script
 from tests.e2e.ray_jobs import on_ray
 from tests.keeping.jobs import PRELUDE
 from trainyard.client import Client, KeptJob
@@ -130,3 +130,17 @@ put("out/last", str(step))
 def test_artifacts_with_a_store_that_would_go_with_the_pods_are_refused_before_any_pod(apply):
     job = apply(store="/tmp/store", artifacts={"paths": ["out"]}, **script("pass"))
     assert (job.fails()["reason"], job.pods()) == ("NoStore", [])
+
+
+@pytest.mark.parametrize("obstacle", ["LimitRange", "ResourceQuota"])
+def test_a_job_that_fits_its_namespace_only_without_the_uploader_runs_without_history(
+    cluster, namespace, apply, obstacle
+):
+    if obstacle == "LimitRange":
+        least = {"metadata": {"name": "least"}, "spec": {"limits": [{"type": "Container", "min": {"cpu": "50m"}}]}}
+        cluster.send("POST", f"/api/v1/namespaces/{namespace}/limitranges", least)
+    else:
+        cluster.quota(namespace, "exact", **{"limits.memory": "512Mi"})
+    job = apply(nodes=2, resources=SMALL | {"limits": {"memory": "256Mi"}}, **script("pass"))
+    status = job.succeeds()
+    assert ("store" in status, status["attempt"], status["warnings"]) == (False, 1, ["HistoryNotKept"])

@@ -83,3 +83,30 @@ def test_a_set_up_that_cannot_be_served_resumes_the_trainers_own_checkpoint_and_
     result = keeping(program, tmp_path, artifacts={"paths": None}, checkpoint=checkpoint)
     assert re.findall(r"at step (\d)", result.log) == list("012323")
     assert "auto_find_batch_size" in result.warnings["CheckpointFallback"]
+
+
+@pytest.mark.slow
+def test_a_strategy_that_cannot_be_served_resumes_lightnings_own_checkpoint_and_says_so(tmp_path, monkeypatch):
+    separate_pods(monkeypatch)
+    program = """
+        import lightning, torch
+        class Own(lightning.pytorch.strategies.SingleDeviceStrategy):
+            pass
+        class Line(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(2, 1)
+            def training_step(self, x):
+                print("at step", self.global_step)
+                if (ATTEMPT, self.global_step) == (1, 3):
+                    stored(), os.kill(os.getppid(), signal.SIGKILL)
+                return self.layer(x).square().mean()
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters())
+        trainer = lightning.Trainer(max_epochs=2, strategy=Own(), enable_progress_bar=False)
+        trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(2, 2)))
+    """
+    checkpoint = {"uri": f"{tempfile.gettempdir()}/volume/run", "automatic": True}
+    result = keeping(program, tmp_path, artifacts={"paths": None}, checkpoint=checkpoint)
+    assert re.findall(r"at step (\d)", result.log) == list("012323")
+    assert "under Own" in result.warnings["CheckpointFallback"]

@@ -17,6 +17,8 @@ from trainyard.settings import Settings
 NONE = "none"
 """The value of spec.store with which a job does without one."""
 REQUESTS = {"cpu": "10m", "memory": "64Mi"}
+HISTORY_REQUESTS = {"cpu": "0", "memory": "0"}
+"""A job may get its store by default, and must still fit the nodes and the queue that it fitted without one."""
 LIMITS = {"cpu": "1", "memory": "512Mi"}
 HISTORY_LIMITS = {"cpu": "250m", "memory": "256Mi"}
 OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "run", "tmp", "token")}
@@ -55,6 +57,10 @@ def why_no_store(spec: Spec, folder: str | None) -> str | None:
     return f"{problem} Set store to a place on S3 or HDFS, or to a folder on a claim in volumes."
 
 
+def keeps_files(spec: Spec) -> bool:
+    return bool(spec.artifacts or (spec.checkpoint and spec.checkpoint.automatic))
+
+
 def container(job: Job, settings: Settings, size: Size) -> Json:
     artifacts = job.spec.artifacts or Artifacts()
     options = [f"--folder={job.status.store}", f"--quiet-seconds={artifacts.quiet}"]
@@ -89,10 +95,10 @@ def with_access_of(trainer: Json, pod: Json) -> Json:
 def _resources(size: Size, spec: Spec) -> Json:
     """Limit what the trainer limits, as a quota may demand. Keep a pod Guaranteed, which gives it whole cores."""
     requests, limits = size.resources["requests"], size.resources["limits"]
-    keeps_files = spec.artifacts or (spec.checkpoint and spec.checkpoint.automatic)
-    limited = {name: amount for name, amount in (LIMITS if keeps_files else HISTORY_LIMITS).items() if name in limits}
+    least, most = (REQUESTS, LIMITS) if keeps_files(spec) else (HISTORY_REQUESTS, HISTORY_LIMITS)
+    limited = {name: amount for name, amount in most.items() if name in limits}
     guaranteed = all(name in limits and requests.get(name, limits[name]) == limits[name] for name in LIMITS)
-    return {"requests": limited if guaranteed else REQUESTS, "limits": limited}
+    return {"requests": limited if guaranteed else least, "limits": limited}
 
 
 def _lasts(store: str, spec: Spec, settings: Settings) -> bool:

@@ -9,6 +9,7 @@ from trainyard.controller.consistency import releases
 from trainyard.controller.faults import blame, requested_stops
 from trainyard.controller.faults.of_members import trouble_of
 from trainyard.controller.group import group_of
+from trainyard.controller.keeping import optional_store
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
@@ -28,7 +29,8 @@ def assemble(status: Status, members: list[Member], observation: Observation, ru
             return phases.finish(status, Phase.FAILED, request.failure.reason, request.summary, now)
         return dormant.begin(status, members, now, runtime)
     if refusal := observation.refusal:
-        return absent_pods.refused(status, members, refusal, now, runtime)
+        without_store = optional_store.given_up(status, refusal, members, observation, runtime)
+        return without_store or absent_pods.refused(status, members, refusal, now, runtime)
 
     if regrouped := queueing.regrouped(status, members, observation, runtime):
         return Decision(regrouped)
