@@ -32,7 +32,9 @@ print("mark")
 """
 LOG = """
 print("mark")
+began = time.monotonic()
 for step in range({megabytes}):
+    time.sleep(max(0, began + step / 20 - time.monotonic()))  # the stated limit of 20 MB a second
     sys.stdout.write("".join(f"{{step:9}} {{os.urandom(494).hex()}}\\n" for _ in range(1000)))
     report(step=step, loss=0.5)
 """
@@ -59,7 +61,7 @@ class Measured:
     """A local job, with the time and the CPU seconds of its agent, uploader and rank at each line "mark"."""
 
     def __init__(self, program, **spec):
-        self.marks, self.peak = [], 0
+        self.marks, self.peak, self.cpu_seconds = [], 0, 0
         self.status = run_locally(
             script(PRELUDE + program, **spec), on_line=self._note, on_status=self._note_status
         ).status
@@ -67,10 +69,15 @@ class Measured:
 
     def _note(self, line):
         if line.endswith(b"] mark\n"):
-            self.marks.append((time.monotonic(), sum(sum(process.cpu_times()[:2]) for process in self._processes())))
+            self.marks.append((time.monotonic(), self._cpu_seconds()))
+
+    def _cpu_seconds(self):
+        return sum(sum(process.cpu_times()[:2]) for process in self._processes())
 
     def _note_status(self, status):
         self.ended_at = time.monotonic()
+        if self.marks:
+            self.cpu_seconds = max(self.cpu_seconds, self._cpu_seconds() - self.marks[0][1])
         for process in self._processes("trainyard_uploader"):
             peak = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()
             self.peak = max(self.peak, int(peak[0]) / 1000 if peak else 0)
@@ -116,9 +123,9 @@ def large_upload(minio, file, runs):
 
 def growth():
     few, many = (Measured(FILES.format(count=count), **KEPT) for count in (1000, 10_000))
-    compare("1,000 and 10,000 files", few, many)
+    compare("1,000 and 10,000 files", few, many, "seconds")
     short, long = (Measured(LOG.format(megabytes=size), store="s3://jobs") for size in (100, 1000))
-    compare("100 MB and 1 GB of log", short, long)
+    compare("100 MB and 1 GB of log", short, long, "cpu_seconds")  # the program sets the pace
     kept = KeptJob.find(long.status.store, "job")
     reads = {
         "logs --tail 10": lambda: list(kept.logs(tail=10)),
@@ -132,10 +139,10 @@ def growth():
     judge("lines that were kept, of 1,000,000", result, at_least=1_000_000)
 
 
-def compare(label, small, large):
+def compare(label, small, large, clock):
     judge(
         f"{label}: ratio of the times",
-        show("the larger", [large.seconds], "s") / show("the smaller", [small.seconds], "s"),
+        show("the larger", [getattr(large, clock)], "s") / show("the smaller", [getattr(small, clock)], "s"),
         at_most=12,
     )
     judge(

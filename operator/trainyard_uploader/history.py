@@ -16,6 +16,7 @@ from trainyard_uploader.link import AgentGone, Link
 
 INTERVAL_SECONDS = 4
 """A node that loses power loses what it wrote in this time, and in the time that an upload takes."""
+LOOK_SECONDS = 1
 
 
 class History:
@@ -24,27 +25,34 @@ class History:
         self._sent: dict[SpoolFile, list[Segment]] = {}
         """The small segments of each spool file that is still growing."""
         self._record: dict[str, Any] | None = None
+        self._problem: str | None = None
 
     def run(self) -> None:
         while True:
             self._await_turn()
-            last, problem = self._link.ended, None
+            last, self._problem = self._link.ended, None
             try:
                 self.upload(JobFolder.at(self._uri))
             except JobError as error:
-                problem = error.message
+                self._problem = error.message
             with contextlib.suppress(AgentGone):
-                self._link.tell(historyProblem=problem)
+                self._link.tell(historyProblem=self._problem)
             if last:
                 return
 
     def _await_turn(self) -> None:
-        """Wait for the next upload, which comes early when an attempt's processes end, since their pod may go next."""
+        """Wait for the next upload. It comes early when a spool file is complete, so that a flood finds room.
+
+        It also comes early when an attempt's processes end, since their pod may go next.
+        """
         due, task = time.monotonic() + INTERVAL_SECONDS, self._link.task
         while not self._link.ended and (left := due - time.monotonic()) > 0:
-            self._link.wait(task, left)
+            self._link.wait(task, min(left, LOOK_SECONDS))
             before, task = task, self._link.task
             if task != before and task.writers in (*writers.CLEAN, writers.DEAD):
+                return
+            kinds = [file.kind for file in spool_files(str(self._exchange))]
+            if len(kinds) > len(set(kinds)) and not self._problem:
                 return
 
     def upload(self, folder: JobFolder) -> None:

@@ -73,7 +73,7 @@ def test_a_set_up_that_cannot_be_served_resumes_the_trainers_own_checkpoint_and_
             def forward(self, x):
                 print("at step", trainer.state.global_step)
                 if (ATTEMPT, trainer.state.global_step) == (1, 3):
-                    stored(), os.kill(os.getppid(), signal.SIGKILL)
+                    all_stored("output"), os.kill(os.getppid(), signal.SIGKILL)
                 return {"loss": super().forward(x).square().mean()}
         arguments = transformers.TrainingArguments("output", max_steps=4, save_steps=2, auto_find_batch_size=True)
         trainer = transformers.Trainer(Line(2, 1), arguments, train_dataset=[{"x": x} for x in torch.ones(64, 2)])
@@ -99,7 +99,7 @@ def test_a_strategy_that_cannot_be_served_resumes_lightnings_own_checkpoint_and_
             def training_step(self, x):
                 print("at step", self.global_step)
                 if (ATTEMPT, self.global_step) == (1, 3):
-                    stored(), os.kill(os.getppid(), signal.SIGKILL)
+                    all_stored("lightning_logs"), os.kill(os.getppid(), signal.SIGKILL)
                 return self.layer(x).square().mean()
             def configure_optimizers(self):
                 return torch.optim.SGD(self.parameters())

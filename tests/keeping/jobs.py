@@ -27,6 +27,12 @@ def stored(count=1):
     "Wait until the test has seen that many sets in the status."
     until(Path(os.environ["SIGNALS"], f"sets-{count}").exists)
 
+def all_stored(folder):
+    "Wait for a set that has all files so far. The next one may have been agreed on before they were written."
+    for _ in range(2):
+        count = len(list(Path(os.environ["SIGNALS"]).glob("sets-[1-9]*")))
+        put(f"{folder}/{count}.mark", "new"), stored(count + 1)
+
 def tree(root="out"):
     return {str(p): p.read_bytes()[:20] if p.is_file() else None for p in sorted(Path(root).rglob("*"))}
 
