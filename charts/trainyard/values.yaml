@@ -58,6 +58,9 @@ jobs:
   interruptible: false
   # A node counts as lost when its agent, which speaks every 2 s, has been silent for this long.
   silenceSeconds: 20
+  # It does after this long if the job's other pods cannot reach it either. 0 turns that off.
+  # Default: 4, or 0 if silenceSeconds has been changed.
+  probeSeconds: null
   # As in [{name: registry}]. The Secrets must exist in each job's namespace.
   imagePullSecrets: []
   # Fills in what neither the operator nor the job sets. Tolerations add to the job's. The container is named trainer.

@@ -41,6 +41,8 @@ class Settings(Model):
     coscheduling_scheduler: str = "scheduler-plugins-scheduler"
     silence_seconds: float = 20
     """A node counts as lost once its agent has been silent for this long while the operator was listening."""
+    probe_seconds: float = 0
+    """It does after this long, if it has not answered the other members' probes either. 0 turns probing off."""
 
     local: bool = False
     """Whether the pods are processes on the user's machine, where they share every folder and all folders last."""

@@ -150,6 +150,12 @@ def report_resumed(checkpoint: Any, step: Any = None, job: Any = None) -> None:
             status["resumed"] = {"uri": uri, "step": _convert(step, int), "job": _convert(job, _metric)}
 
 
+def report_snapshot(step: int | None) -> None:
+    """Say that the program keeps snapshots in memory, with the step of the newest one that is whole on all ranks."""
+    with _status.edit() as status:
+        status["snapshot"] = {"step": step}
+
+
 def warn(reason: str, message: str) -> None:
     """Raise a Warning Event on the job, once for each `reason` in an attempt."""
     with _status.edit() as status:

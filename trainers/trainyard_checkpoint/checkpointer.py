@@ -9,9 +9,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from trainyard_agent import busy
+from trainyard_checkpoint import drill
 from trainyard_checkpoint.fencing import Owner
 from trainyard_checkpoint.fencing.store import Store
 from trainyard_checkpoint.libraries.detection import adapt
+from trainyard_checkpoint.memory.resuming import Memory
+from trainyard_checkpoint.memory.snapshots import Snapshots
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.reading.restoring import Restoration
 from trainyard_checkpoint.saving.staging import StagingBuffer
@@ -32,6 +35,7 @@ class _Claim(NamedTuple):
     writer: Writer
     votes: Votes
     termination: Termination
+    snapshots: Snapshots | None
 
 
 class Checkpointer:
@@ -39,8 +43,8 @@ class Checkpointer:
 
     `state` names objects that have state_dict and load_state_dict, or dicts. Random state is added. `fingerprint`
     holds the settings that another job must share to resume from these checkpoints; leave out the run's length.
-    `require_finite` refuses to save a NaN or an infinity. `before_save` runs on every rank before each save, and may
-    raise to forbid the save.
+    `require_finite` refuses to save a NaN or an infinity. `before_save` runs on every rank before each save and
+    each snapshot, and may raise to forbid it.
     """
 
     def __init__(
@@ -57,9 +61,12 @@ class Checkpointer:
         self._require_finite, self._before_save = require_finite, before_save
         self._claim: _Claim | None = None
         self._due_at = 0.0
+        self._last_save: int | None = None
+        """The step of the last save that has begun, in this attempt or an earlier one."""
+        self._witness = drill.witness_of(self._state)
 
     def restore(self) -> int:
-        """Load the newest checkpoint, and return the number of steps done, or 0 if there is no checkpoint.
+        """Load the newest snapshot or checkpoint, and return the number of steps done, or 0 if there is neither.
 
         Inside a job, this call claims the location. Outside a job, the first save claims it, and fails if the location
         has changed in between.
@@ -71,28 +78,45 @@ class Checkpointer:
             raise RuntimeError("restore() was called twice")
         with busy():
             ranks, store = Ranks(), Store(locate(settings.uri), Owner.from_environment())
-            number, step = Restoration(self._state, store, ranks, self._fingerprint, settings.resume).run()
+            restoration = Restoration(self._state, store, ranks, self._fingerprint, settings.resume)
+            memory = Memory(settings, ranks)
+            number, stored = restoration.run(instead=lambda: memory.load(restoration, store.displaced))
             writer = Writer(store, number, settings.keep, self._fingerprint, self._require_finite)
-        writer.committed_step = step
-        self._claim = _Claim(ranks, store, StagingBuffer(self._state, ranks), writer, Votes(ranks), Termination())
+            snapshots = memory.snapshots(self._state, number or 0, store.owner.attempt)
+        writer.committed_step = self._last_save = stored
+        buffer = StagingBuffer(self._state, ranks)
+        self._claim = _Claim(ranks, store, buffer, writer, Votes(ranks), Termination(), snapshots)
         self._due_at = time.monotonic() + settings.seconds
-        return step or 0
+        if found := memory.found:  # a job that restarts more often than it saves must still save
+            self._last_save = found.memo["last_save"]
+            self._due_at = time.monotonic() + (found.memo["due_in"] if self._last_save in (None, stored) else 0)
+        step = found.identity.step if found else stored or 0
+        if self._witness:
+            self._witness.resumed(step, "memory" if found else "storage")
+        return step
 
     def step(self, step: int) -> None:
-        """Save if a save is due; after SIGTERM, save and exit with 143. Call after each step, with the steps done."""
+        """Save or take a snapshot if one is due; after SIGTERM, save and exit with 143. Call after each step."""
+        if self._witness:
+            self._witness.stepped(step)
         if not (claim := self._claimed()):
             return
         agreed = claim.votes.count()
+        wants_snapshot = claim.snapshots and claim.snapshots.is_due(agreed)
         if agreed.fail:
             self.wait()
         if agreed.stop:
             self.save(step)
-            self._release(claim)
+            self._release(claim, keep_snapshots=True)
             raise SystemExit(EXIT_CODE)
         if agreed.save or (self._settings.every_steps and step % self._settings.every_steps == 0):
             self._start_save(claim, step, optional=True)
+        elif claim.snapshots and wants_snapshot:
+            claim.buffer.free()
+            claim.snapshots.take(_counted(step), agreed.check, lambda: self._before_save(step), self._memo())
         late = claim.ranks.leads and time.monotonic() >= self._due_at and not claim.writer.writing
-        claim.votes.cast(Vote(stop=claim.termination.requested, save=late, fail=claim.writer.failed))
+        vote = Vote(claim.termination.requested, late, claim.writer.failed, claim.writer.writing)
+        claim.votes.cast(claim.snapshots.with_opinion(vote) if claim.snapshots else vote)
 
     def save(self, step: int, wait: bool = True) -> None:
         """Save now, unless this step is the last one saved. Without `wait`, return once the state is copied."""
@@ -117,15 +141,18 @@ class Checkpointer:
     def close(self) -> None:
         """Wait for the save in progress and restore the SIGTERM handler. Exit with 143 if step() missed a SIGTERM."""
         if claim := self._claim:
+            stop = True
             try:
                 claim.votes.count()
                 self.wait()
+                if claim.snapshots:
+                    claim.snapshots.wait()
                 if claim.ranks.leads:
                     with busy():
                         claim.store.prune_at_close()
                 stop = claim.ranks.on_any(claim.termination.requested)
             finally:
-                self._release(claim)
+                self._release(claim, keep_snapshots=stop)
             if stop:
                 raise SystemExit(EXIT_CODE)
 
@@ -135,16 +162,28 @@ class Checkpointer:
         return self._claim
 
     def _start_save(self, claim: _Claim, step: int, optional: bool) -> None:
-        if (step := operator.index(step)) < 0:
-            raise ValueError(f"the step is {step}, but it counts the steps done")
+        step = _counted(step)
         with busy():
             claim.writer.wait()  # the save in progress reads the buffer that this save overwrites
             self._before_save(step)
-            claim.writer.start(claim.buffer.stage(), step, optional)
-        self._due_at = time.monotonic() + self._settings.seconds
+            self._last_save, self._due_at = step, time.monotonic() + self._settings.seconds
+            if staged := claim.snapshots and claim.snapshots.stage(step, claim.writer.saves + 1, self._memo()):
+                claim.buffer.free()
+            claim.writer.start(staged or claim.buffer.stage(), step, optional)
 
-    def _release(self, claim: _Claim) -> None:
+    def _memo(self) -> dict[str, Any]:
+        return {"last_save": self._last_save, "due_in": self._due_at - time.monotonic()}
+
+    def _release(self, claim: _Claim, keep_snapshots: bool) -> None:
         self._claim = None
         claim.termination.close()
+        if claim.snapshots:
+            claim.snapshots.close(keep_snapshots)
         claim.writer.close()
         claim.ranks.close()
+
+
+def _counted(step: int) -> int:
+    if (step := operator.index(step)) < 0:
+        raise ValueError(f"the step is {step}, but it counts the steps done")
+    return step

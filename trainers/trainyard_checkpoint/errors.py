@@ -21,6 +21,8 @@ NOT_PRUNED = "CheckpointNotPruned"
 NOT_SAVED = "CheckpointNotSaved"
 NOT_SHARED = "CheckpointNotShared"
 RANKS_CHANGED = "CheckpointRanksChanged"
+SNAPSHOT_LOST = "SnapshotLost"
+SNAPSHOTS_OFF = "SnapshotsOff"
 TAKEN = "CheckpointTaken"
 TOO_NEW = "CheckpointTooNew"
 
@@ -80,3 +82,7 @@ def outpaced(folder: object, tries: int) -> JobError:
     """Return the error for a reader whose checkpoints are pruned faster than it can read them."""
     message = f"{tries} checkpoints of {folder} in a row were pruned while they were being read"
     return JobError(UNREACHABLE, f"{message}. Raise the job's checkpoint.keep, or read once it has ended", retry=True)
+
+
+def no_snapshots(why: str) -> JobError:
+    return JobError(SNAPSHOTS_OFF, f"no snapshots are kept in memory, so a fault goes back to storage: {why}")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -93,6 +94,17 @@ class Ranks:
             return tensor.tolist()
 
         return finish
+
+    def exchange(self, sends: Sequence[tuple[torch.Tensor, int]], receives: Sequence[tuple[torch.Tensor, int]]) -> None:
+        """Send and receive tensors, each to or from the rank beside it. Two ranks list theirs in the same order."""
+        works = []
+        for start, transfers in ((dist.irecv, receives), (dist.isend, sends)):
+            counts: Counter[int] = Counter()
+            for tensor, rank in transfers:
+                works.append(start(tensor, rank, self._group, counts[rank]))
+                counts[rank] += 1
+        for work in filter(None, works):
+            work.wait()
 
     def close(self) -> None:
         if self._group is not None and dist.is_initialized():

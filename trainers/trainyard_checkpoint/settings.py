@@ -22,6 +22,8 @@ class Settings:
     every_seconds: float | None = None
     keep: int = 3
     resume: str = "Matching"
+    memory: bool = True
+    """Whether to keep snapshots in memory, where the job allows them."""
 
     def __post_init__(self) -> None:
         for name in ("every_steps", "every_seconds", "keep"):

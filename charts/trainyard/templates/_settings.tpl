@@ -30,6 +30,11 @@ store: {{ quote . }}
 podSecurityContext: {{ toJson (.Values.jobs.podSecurityContext | default dict) }}
 interruptible: {{ .Values.jobs.interruptible | default false }}
 silenceSeconds: {{ .Values.jobs.silenceSeconds }}
+{{- if kindIs "invalid" .Values.jobs.probeSeconds }}
+probeSeconds: {{ eq (float64 .Values.jobs.silenceSeconds) 20.0 | ternary 4 0 }}
+{{- else }}
+probeSeconds: {{ .Values.jobs.probeSeconds }}
+{{- end }}
 watchNamespaces: {{ toJson (.Values.watchNamespaces | default list) }}
 podTemplate: {{ include "trainyard.jobPodTemplate" . }}
 networkPolicy: {{ (.Values.jobs.networkPolicy).enabled | default false }}

@@ -1470,6 +1470,10 @@ spec:
                     type: boolean
                     description: Make an unedited transformers or Lightning Trainer save, resume and report, and keep its
                       output folder.
+                  memory:
+                    type: boolean
+                    description: 'Also keep snapshots in the pods'' memory, so that a fault costs about one step. Default:
+                      true.'
                 required:
                 - uri
                 type: object
@@ -1567,8 +1571,8 @@ spec:
                 properties:
                   maxFailures:
                     default: 3
-                    description: Failures of the program to restart after, counted since the last checkpoint at a later step.
-                      Evictions, preemptions, lost nodes and suspensions do not count.
+                    description: Failures of the program to restart after, counted since the last checkpoint or snapshot at
+                      a later step. Evictions, preemptions, lost nodes and suspensions do not count.
                     maximum: 1000000
                     minimum: 0
                     type: integer
@@ -1584,7 +1588,7 @@ spec:
                     maxItems: 64
                     type: array
                     description: 'Modules that each pod imports once, so that a restart need not: torch, transformers. Default:
-                      what a built-in trainer needs, else none.'
+                      what a built-in trainer needs, or the well-known modules that the first attempt has imported.'
                   fatalExitCodes:
                     items:
                       maximum: 255
@@ -1931,11 +1935,18 @@ spec:
                 description: The last complete checkpoint.
                 properties:
                   uri:
-                    description: Where the checkpoint is.
+                    description: Where the checkpoint is. It is empty if the job has resumed from memory before its first
+                      checkpoint.
                     type: string
                   step:
                     type: integer
                     description: The step at which it was taken.
+                  resumedFrom:
+                    enum:
+                    - Memory
+                    - Storage
+                    type: string
+                    description: Whether the program last went on from a snapshot in memory or from a checkpoint in storage.
                 required:
                 - uri
                 type: object
@@ -1943,7 +1954,7 @@ spec:
                 description: The checkpoint that the program last went on from.
                 properties:
                   uri:
-                    description: Where the checkpoint is.
+                    description: Where the checkpoint is, or the word memory for a snapshot.
                     type: string
                   step:
                     type: integer
@@ -2089,6 +2100,9 @@ spec:
                   goodputPercent:
                     type: number
                     description: The share of training and recovering that went into work that was kept.
+                  lostSteps:
+                    type: integer
+                    description: Steps that were done again after restarts.
                 required:
                 - queuedSeconds
                 - trainingSeconds
@@ -2176,10 +2190,17 @@ spec:
                       type: string
                     type: array
                   streak:
-                    description: What has gone wrong since the last checkpoint at a later step.
+                    description: What has gone wrong since the last checkpoint or snapshot at a later step.
                     properties:
                       step:
-                        description: The step of that checkpoint.
+                        description: The step of that checkpoint or snapshot.
+                        type: integer
+                      snapshotIn:
+                        type: integer
+                        description: The attempt that took it, if it is a snapshot.
+                      stuck:
+                        description: Failures of the later attempts, which have started from that snapshot and have taken
+                          no further one.
                         type: integer
                       failures:
                         description: The failures that count against maxFailures.
@@ -2218,6 +2239,25 @@ spec:
                       wasted:
                         description: The part of training that no checkpoint kept.
                         type: number
+                      lostSteps:
+                        description: See time.lostSteps.
+                        type: integer
+                      setback:
+                        description: How far an attempt had come, until it is known from where the next one goes on.
+                        properties:
+                          reached:
+                            description: The last step that the attempt did.
+                            type: integer
+                          kept:
+                            description: The step from which the next attempt was expected to go on.
+                            type: integer
+                          secondsPerStep:
+                            description: The attempt's pace.
+                            type: number
+                        required:
+                        - reached
+                        - kept
+                        type: object
                       stepped:
                         description: Whether this attempt's time to its first step has been booked.
                         type: boolean
@@ -2360,6 +2400,18 @@ spec:
                         type: number
                         description: Since when the attempt stores no further set.
                     type: object
+                  snapshotsSince:
+                    description: Snapshots of attempts before this one are not to be resumed.
+                    type: integer
+                  frugal:
+                    description: Whether the job has run out of memory, and so does without snapshots and a warm parent that
+                      it did not ask for.
+                    type: boolean
+                  addresses:
+                    description: For each member, its pod's address when the ranks last started, if members probe each other.
+                    items:
+                      type: string
+                    type: array
                   address:
                     type: string
                     description: Rank 0's address.

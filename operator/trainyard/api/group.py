@@ -20,10 +20,14 @@ class Stage(StrEnum):
 
 
 class Streak(Record):
-    """What has gone wrong since the last checkpoint at a later step."""
+    """What has gone wrong since the last checkpoint or snapshot at a later step."""
 
     step: int = 0
-    """The step of that checkpoint."""
+    """The step of that checkpoint or snapshot."""
+    snapshot_in: int | None = None
+    """The attempt that took it, if it is a snapshot."""
+    stuck: int = Field(0, exclude_if=not_)
+    """Failures of the later attempts, which have started from that snapshot and have taken no further one."""
     failures: int = 0
     """The failures that count against maxFailures."""
     hardware: int = Field(0, exclude_if=not_)
@@ -32,6 +36,17 @@ class Streak(Record):
     """Failed attempts in a row that made no progress."""
     node: str | None = None
     """The node on which the last failure began."""
+
+
+class Setback(Record):
+    """How far an attempt had come, until it is known from where the next one goes on."""
+
+    reached: int
+    """The last step that the attempt did."""
+    kept: int
+    """The step from which the next attempt was expected to go on."""
+    seconds_per_step: float = 0
+    """The attempt's pace."""
 
 
 class Clock(Record):
@@ -51,6 +66,9 @@ class Clock(Record):
     """The value of recovering when the last fault came."""
     wasted: float = 0
     """The part of training that no checkpoint kept."""
+    lost_steps: int = Field(0, exclude_if=not_)
+    """See time.lostSteps."""
+    setback: Setback | None = None
     stepped: bool = False
     """Whether this attempt's time to its first step has been booked."""
 
@@ -150,6 +168,12 @@ class Group(Record):
     code: PinnedCode | None = None
     ray: RayGroup | None = None
     round: Round | None = None
+    snapshots_since: int = Field(0, exclude_if=not_)
+    """Snapshots of attempts before this one are not to be resumed."""
+    frugal: bool = Field(False, exclude_if=not_)
+    """Whether the job has run out of memory, and so has neither snapshots nor a warm parent that it did not name."""
+    addresses: list[str] = Field(default_factory=list, exclude_if=not_)
+    """For each member, its pod's address when the ranks last started, if members probe each other."""
 
     address: str | None = None
     """Rank 0's address."""

@@ -65,7 +65,7 @@ class Reason(StrEnum):
     CREATING = ("Creating", Category.NORMAL, "The operator has not acted on the job yet.")
     STARTED = ("Started", Category.NORMAL, "Every rank of an attempt has started.")
     TRAINING = ("Training", Category.NORMAL, "The ranks are running.")
-    RESUMED = ("Resumed", Category.NORMAL, "The program went on from a checkpoint.")
+    RESUMED = ("Resumed", Category.NORMAL, "The program went on from a checkpoint or a snapshot.")
     EDITED = (
         "Edited",
         Category.NORMAL,
@@ -350,7 +350,7 @@ class Reason(StrEnum):
         _NO_RETRY_USED,
     )
     POD_DELETED = ("PodDeleted", Category.DISRUPTION, "Someone deleted a pod.", _NO_RETRY_USED)
-    NODE_LOST = ("NodeLost", Category.DISRUPTION, "A pod's node is gone, or its agent fell silent.", _NO_RETRY_USED)
+    NODE_LOST = ("NodeLost", Category.DISRUPTION, "A pod's node is gone, or has fallen silent.", _NO_RETRY_USED)
     HARDWARE_FAULT = (
         "HardwareFault",
         Category.DISRUPTION,
@@ -766,6 +766,26 @@ class Reason(StrEnum):
         Category.WARNING,
         "A framework's loop resumes, but its data loader [cannot be put back exactly](frameworks.md#limits).",
         "Nothing, unless you need the weights of an unbroken run bit for bit. The message names the setting.",
+    )
+    SNAPSHOTS_OFF = (
+        "SnapshotsOff",
+        Category.WARNING,
+        "The job keeps no [snapshots in memory](snapshots.md#memory), since they do not fit or it has run out of "
+        "memory. A fault goes back to the last checkpoint.",
+        "Raise --memory (resources.limits.memory) by what the warning names, or save more often: --checkpoint-every.",
+    )
+    SNAPSHOT_LOST = (
+        "SnapshotLost",
+        Category.WARNING,
+        "A [snapshot](snapshots.md#going-back-to-storage) was damaged, had lost both holders of a part, or led to two "
+        "failures, so the job went on from an older state.",
+        "Nothing, if it is rare. Spread the pods over nodes, and have a node whose snapshots are damaged checked.",
+    )
+    AGENT_SILENT = (
+        "AgentSilent",
+        Category.WARNING,
+        "A pod does not report, but [answers the other pods](recovery.md#lost-nodes). Training goes on.",
+        "Check the way from that pod to the operator. Until it reports, no set of artifacts is stored.",
     )
     HISTORY_NOT_KEPT = (
         "HistoryNotKept",

@@ -25,19 +25,21 @@ class Checkpoint(Model):
     """Which checkpoint of another job to go on from: one with the same model, data and parameters, or any that fits."""
     automatic: bool | None = None
     """Make an unedited transformers or Lightning Trainer save, resume and report, and keep its output folder."""
+    memory: bool | None = None
+    """Also keep snapshots in the pods' memory, so that a fault costs about one step. Default: true."""
 
 
 class Restart(Model):
     """What happens after a fault."""
 
     max_failures: int = Field(3, ge=0, le=1_000_000)
-    """Failures of the program to restart after, counted since the last checkpoint at a later step.
+    """Failures of the program to restart after, counted since the last checkpoint or snapshot at a later step.
     Evictions, preemptions, lost nodes and suspensions do not count."""
     in_place: bool = True
     """Restart the ranks inside their pods. If false, every attempt gets new pods."""
     preload: list[ModuleName] | None = Field(None, max_length=64)
     """Modules that each pod imports once, so that a restart need not: torch, transformers.
-    Default: what a built-in trainer needs, else none."""
+    Default: what a built-in trainer needs, or the well-known modules that the first attempt has imported."""
     fatal_exit_codes: list[Annotated[int, Field(ge=1, le=255)]] | None = Field(None, max_length=255)
     """Exit codes that fail the job at once. Death by a signal counts as 128 plus its number."""
 

@@ -252,6 +252,13 @@ class Spec(Model):
         return (self.ray and self.ray.head) or Head()
 
     @property
+    def keeps_snapshots(self) -> bool:
+        """Whether the pods have a volume for snapshots. It would be of no use if every attempt got new pods."""
+        return bool(
+            self.checkpoint and self.checkpoint.memory is not False and self.restart.in_place and self.has_agent
+        )
+
+    @property
     def has_agent(self) -> bool:
         """False when the image's own entrypoint runs."""
         return bool(self.trainer or self.script or self.module or self.command)

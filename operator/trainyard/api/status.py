@@ -11,6 +11,9 @@ from trainyard.api.model import Json, Record, Timestamp
 from trainyard.api.ray import RayCluster
 from trainyard.api.reasons import Reason
 
+IN_MEMORY = "memory"
+"""Stands for a snapshot where a checkpoint's URI would."""
+
 
 class Phase(StrEnum):
     PENDING = "Pending"
@@ -74,16 +77,18 @@ class SavedCheckpoint(Record):
     """The last complete checkpoint."""
 
     uri: str
-    """Where the checkpoint is."""
+    """Where the checkpoint is. It is empty if the job has resumed from memory before its first checkpoint."""
     step: int | None = None
     """The step at which it was taken."""
+    resumed_from: Literal["Memory", "Storage"] | None = None
+    """Whether the program last went on from a snapshot in memory or from a checkpoint in storage."""
 
 
 class Resumed(Record):
     """The checkpoint that the program last went on from."""
 
     uri: str
-    """Where the checkpoint is."""
+    """Where the checkpoint is, or the word memory for a snapshot."""
     step: int | None = None
     """The step at which it was taken."""
     job: str | None = None
@@ -135,6 +140,8 @@ class Time(Record):
     """From a fault to the next attempt's first step."""
     goodput_percent: float | None = None
     """The share of training and recovering that went into work that was kept."""
+    lost_steps: int | None = None
+    """Steps that were done again after restarts."""
 
 
 class Status(Record):
@@ -189,6 +196,11 @@ class Status(Record):
     completion_time: Timestamp | None = None
     """When the job succeeded or failed."""
     group: Group | None = None
+
+    @property
+    def saved(self) -> SavedCheckpoint | None:
+        """The last checkpoint in storage, if there is one."""
+        return self.checkpoint if self.checkpoint and self.checkpoint.uri else None
 
     @property
     def finished(self) -> bool:

@@ -33,6 +33,7 @@ app = typer.Typer(
 )
 app.command("submit", cls=submit.Command, no_args_is_help=True)(submit.submit)
 app.command("rerun", cls=submit.Rerun, no_args_is_help=True, help=submit.Rerun.__doc__)(submit.submit)
+app.command("drill", cls=submit.Drill, no_args_is_help=True, help=submit.Drill.__doc__)(submit.submit)
 app.command("list")(list_.list_jobs)
 app.command("watch")(watch.watch)
 app.command("logs")(logs.logs)

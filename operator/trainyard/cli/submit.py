@@ -10,6 +10,9 @@ from trainyard.cli.options import Context, Kubeconfig, Namespace, Output
 
 
 class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [param for param in super().get_params(ctx) if param.name != "steps"]  # a drill's own
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Count the words that follow --, and read --pip -r FILE as pip would."""
         end = args.index("--") if "--" in args else len(args)
@@ -30,6 +33,21 @@ class Rerun(Command):
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS] JOB [-- ARGS...]"]
+
+
+class Drill(Command):
+    """Run a job whole and again with a kill, and say whether it resumes exactly and what the fault has cost.
+
+    The flags are those of submit. Checkpoints go to scratch places. The exit code is 1 if the two runs differ.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["drill"] = True
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        params: list[Any] = TyperCommand.get_params(self, ctx)
+        return params
 
 
 def _flag(*names: str, value: str | None = None, about: str, **more: Any) -> Any:
@@ -80,6 +98,7 @@ def submit(
     ] = None,
     no_code: Annotated[bool, _flag("--no-code", about="Pack nothing: the image or a volume has the code.")] = False,
     code_store: Annotated[Text, _flag(value="URI", about="A place on S3 for code above 1 MB.")] = None,
+    steps: Annotated[int | None, _flag("--steps", value="N", about="End both runs after this step.", min=2)] = None,
     local: Annotated[bool, _flag("--local", about="Run on this machine, with no cluster.")] = False,
     detach: Annotated[bool, _flag("--detach", "-d", about="Print the job's name, and do not follow it.")] = False,
     dry_run: Annotated[bool, _flag("--dry-run", about="Print the manifests, and create nothing.")] = False,
@@ -97,8 +116,7 @@ def submit(
     The exit code is 0 if the job succeeds, and 1 if it fails. Ctrl-C leaves a job on the cluster running.
     """
     given = locals().copy()
-    from trainyard.cli.submitting import flags, running
+    from trainyard.cli.submitting import drill, flags, running
 
-    raise typer.Exit(
-        running.run(flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"], "rerun": "rerun" in ctx.meta}))
-    )
+    chosen = flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"], "rerun": "rerun" in ctx.meta})
+    raise typer.Exit((drill if "drill" in ctx.meta else running).run(chosen))

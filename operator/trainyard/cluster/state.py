@@ -10,8 +10,7 @@ from trainyard.api.job import Job
 from trainyard.cluster.cache import Cache
 from trainyard.cluster.mailbox import Mailbox
 from trainyard.cluster.queue import WorkQueue
-from trainyard.controller.group import records_of
-from trainyard.controller.orders import orders_for, shared_order
+from trainyard.controller.orders import orders_for
 from trainyard.controller.plan import Prune
 from trainyard.controller.pods.complaints import Obstacle
 from trainyard.controller.pods.state import PodState
@@ -38,8 +37,6 @@ class JobState:
     obstacles_read_at: float = 0.0
     ended_pods: dict[str, PodState] = field(default_factory=dict)
     """The last state of members that KubeRay deletes as soon as they end. The deletion would look like a disruption."""
-    orders_basis: object = None
-    """What the published orders were made from."""
     pruned: tuple[Prune, ...] = ()
     """What this leader has already pruned."""
     progress_written_at: float = float("-inf")
@@ -58,10 +55,7 @@ class JobState:
             return
         partial = job.status.group and job.status.group.partial_since and not job.status.finished
         self.partial_until = float("inf") if partial else min(self.partial_until, time.time())
-        basis = job.deleting or (shared_order(job), records_of(job.status))
-        if basis == self.orders_basis:  # most writes hold only progress, and a large job has thousands of orders
-            return
-        self.orders_basis, orders = basis, {} if job.deleting else orders_for(job)
+        orders = {} if job.deleting else orders_for(job)
         self.mailbox.publish(orders)
         self.ended_pods = {name: pod for name, pod in self.ended_pods.items() if name in orders}
 

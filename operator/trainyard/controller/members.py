@@ -9,13 +9,11 @@ from trainyard.api.job import Job
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller.group import group_of, records_of
-from trainyard.controller.observation import Observation, ReceivedReport
+from trainyard.controller.liveness import Liveness, Silence
+from trainyard.controller.observation import Observation
 from trainyard.controller.pods.state import PodState
 from trainyard.protocol.reports import AgentState, Report
 from trainyard.runtimes import naming
-
-LAST_UPLOAD_SECONDS = 20
-"""For how long the uploader may outlive the training container."""
 
 
 class Member(NamedTuple):
@@ -30,9 +28,9 @@ class Member(NamedTuple):
     current: Report | None
     """The report, if it is about the status's attempt."""
     has_agent: bool
-    silent_at: float | None
-    """When the member will count as lost, unless it reports before then."""
+    silence: Silence
     silent: bool
+    """Whether the member counts as lost for its silence."""
     connected: bool
     """Whether the member has joined the current head, or needs none."""
     holds_files: bool = False
@@ -99,7 +97,10 @@ def member_names(job: Job, status: Status) -> list[str]:
 
 def members_of(observation: Observation, status: Status, head: str | None) -> list[Member]:
     """Return the status's members. `head` is the UID of the pod that those with a joining role must have joined."""
-    return [_member(observation, status, record, head) for record in records_of(status)]
+    if not status.group:
+        return []
+    liveness = Liveness(observation, status)
+    return [_member(observation, status, record, head, liveness) for record in records_of(status)]
 
 
 def all_completed(members: list[Member]) -> bool:
@@ -110,40 +111,24 @@ def _pod_name(job: Job, record: MemberRecord, role: roles.Role) -> str:
     return (record.pod or "") if role.adopted else naming.pod_name(job, record.id, record.serial)
 
 
-def _member(observation: Observation, status: Status, record: MemberRecord, head: str | None) -> Member:
+def _member(
+    observation: Observation, status: Status, record: MemberRecord, head: str | None, liveness: Liveness
+) -> Member:
     role, has_agent = roles.role_of(status.ray_cluster, record), observation.job.spec.has_agent
     name = _pod_name(observation.job, record, role)
     pod, received = observation.pods.get(name), observation.reports.get(name)
     if pod and received and received.pod_uid != pod.uid:
         received = None
     report = received.report if received else None
-    silent_at = _silent_at(observation, status, record, pod, received) if pod and not pod.ended else None
-    silent = silent_at is not None and observation.now >= silent_at
-    if pod and pod.fault and pod.accepted and has_agent and silent_at is not None and not silent:
-        # The agent still reports, so at most its kubelet is away, and its ranks can still train or save.
+    silence = liveness.silence(record, pod, received) if pod and not pod.ended else Silence()
+    silent = silence.lost_at is not None and observation.now >= silence.lost_at
+    if pod and pod.fault and pod.accepted and has_agent and silence.lost_at is not None and not silent:
+        # The pod still lives, so at most its kubelet is away, and its ranks can still train or save.
         pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else None)
     current = report if report and report.attempt == status.attempt else None
     connected = not role.joins or bool(report and head and report.head == head)
-    member = Member(record, name, role, pod, report, current, has_agent, silent_at, silent, connected)
+    member = Member(record, name, role, pod, report, current, has_agent, silence, silent, connected)
     if not (last_round := group_of(status).round):
         return member
     restored = bool(current or (report and report.store and report.store.attempt == status.attempt))
     return member._replace(holds_files=not (last_round.final and last_round.closed_at), restored=restored)
-
-
-def _silent_at(
-    observation: Observation, status: Status, record: MemberRecord, pod: PodState, received: ReceivedReport | None
-) -> float | None:
-    """Return when a live pod will have been silent for too long, or None if nothing is expected of it yet."""
-    last_sign = None
-    if received:
-        last_sign = received.at
-    elif not pod.accepted:
-        last_sign = pod.scheduled_at
-    elif observation.job.spec.has_agent and group_of(status).address and not record.joining:
-        last_sign = observation.listening_since  # its agent reported to an earlier operator
-    if last_sign is None:
-        return None
-    if pod.exited_at:  # the agent has not fallen silent with its node, and its pod will say why it exited
-        last_sign = max(last_sign, pod.exited_at + LAST_UPLOAD_SECONDS)
-    return max(last_sign, observation.listening_since) + observation.settings.silence_seconds

@@ -4,6 +4,7 @@ from trainyard.api.group import MemberRecord, Stage
 from trainyard.api.job import Job
 from trainyard.controller.group import records_of
 from trainyard.controller.keeping import store_orders
+from trainyard.controller.liveness import peers_of
 from trainyard.controller.members import member_names
 from trainyard.controller.runtime_choice import runtime_of
 from trainyard.controller.stages import stopping
@@ -18,19 +19,23 @@ def orders_for(job: Job) -> dict[str, Order]:
     """
     order, names, records = shared_order(job), member_names(job, job.status), records_of(job.status)
     placed = order.action in ("wait", "run") and runtime_of(job).runs_ranks
-    if not (placed or order.store):
+    addresses = job.status.group.addresses if job.status.group and not job.status.finished else []
+    if not (placed or order.store or addresses):
         return dict.fromkeys(names, order)
     nodes = sum(record.rank is not None for record in records) if placed else None
-    return {name: _own_order(order, record, name, nodes) for name, record in zip(names, records, strict=True)}
+    return {
+        name: _own_order(order, record, name, nodes, peers_of(place, addresses))
+        for place, (name, record) in enumerate(zip(names, records, strict=True))
+    }
 
 
-def _own_order(order: Order, record: MemberRecord, pod: str, nodes: int | None) -> Order:
+def _own_order(order: Order, record: MemberRecord, pod: str, nodes: int | None, peers: str | None) -> Order:
     store = order.store and store_orders.for_member(order.store, record.id, pod)
     if nodes is None:
-        return order.but(store=store)
+        return order.but(store=store, peers=peers)
     if record.rank is None:
-        return Order(action="wait", attempt=order.attempt, store=store)
-    return order.but(node_rank=record.rank, nodes=nodes, store=store)
+        return Order(action="wait", attempt=order.attempt, store=store, peers=peers)
+    return order.but(node_rank=record.rank, nodes=nodes, store=store, peers=peers)
 
 
 def shared_order(job: Job) -> Order:
@@ -38,7 +43,9 @@ def shared_order(job: Job) -> Order:
     status, group = job.status, job.status.group
     if status.finished or not group:
         return Order(action="exit", attempt=status.attempt if status.store else 0, store=store_orders.store_order(job))
-    order = Order(action="wait", attempt=status.attempt, store=store_orders.store_order(job))
+    order = Order(
+        action="wait", attempt=status.attempt, frugal=group.frugal or None, store=store_orders.store_order(job)
+    )
     if group.stage == Stage.STOPPING:
         order = order.but(action="stop", grace_seconds=stopping.grace_seconds(status, job.spec))
     elif group.stage == Stage.RUNNING:
@@ -47,6 +54,7 @@ def shared_order(job: Job) -> Order:
             address=group.address,
             port=master_port(status.attempt),
             resume_from=group.resume_from,
+            snapshots_since=max(1, group.snapshots_since) if job.spec.keeps_snapshots and not group.frugal else None,
             inspect=group.hung_at is not None,
         )
     return runtime_of(job).order(status, order)

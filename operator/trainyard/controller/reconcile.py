@@ -87,13 +87,14 @@ def _advance(status: Status, observation: Observation, runtime: Runtime) -> Deci
     status = phases.count(status, ready, roles.nodes_wanted(status.ray_cluster, observation.job.spec))
     if (held := same_code.hold(status, members, observation)).status.finished:
         return held
-    absorbed = reported.absorb(timekeeping.with_first_step(held.status, members), members, observation.now, runtime)
+    timed = timekeeping.with_lost_steps(timekeeping.with_first_step(held.status, members), members)
+    absorbed = reported.absorb(timed, members, observation.now, runtime)
     absorbed = absorbed.then(lambda status: rounds.absorb(status, members, observation))
     if group_of(absorbed.status).round != group_of(status).round:
         members = runtime.members(absorbed.status, observation)
     decision = absorbed.then(lambda status: STAGES[stage](status, members, observation, runtime))
     decision = replace(decision, status=attempts.followed(status, decision.status, members, observation.now))
-    silences = tuple(member.silent_at for member in members if member.silent_at)
+    silences = tuple(member.silence.lost_at for member in members if member.silence.lost_at)
     deadline = () if stage == Stage.DORMANT else (requested_stops.deadline(status, observation),)
     return replace(decision, wake_at=decision.wake_at + silences + deadline)
 

@@ -120,6 +120,8 @@ class Runner:
         job, metadata, container = self._job, pod.body["metadata"], pod.body["spec"]["containers"][0]
         token = self._channel.issue_token(metadata["name"], metadata["uid"])
         folder = self._workspace.for_pod(pod.serial, token, self._directory)
+        if job.spec.keeps_snapshots:
+            self._workspace.give_memory(folder, pod.node_rank)
         if job.spec.uses_ray and pod.node_rank == 0:
             mirror_home(folder / "home")
         port = self._ports.ray_head() if job.spec.uses_ray else self._ports.rendezvous(job.status.attempt)

@@ -3,13 +3,15 @@
 import contextlib
 import importlib.util
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from trainyard.api.spec import Spec
 
-CLEAN_UP = 'read -r _; chmod -R u+rwX -- "$1"; rm -rf -- "$1"'
+CLEAN_UP = 'read -r _; chmod -R u+rwX -- "$@"; rm -rf -- "$@"'
+SHARED_MEMORY = "/dev/shm"
 MAX_RAY_PARENT = 14
 """Ray's sockets lie deep in the folder, and a socket's path holds 107 bytes."""
 
@@ -18,10 +20,12 @@ class Workspace:
     def __init__(self, spec: Spec) -> None:
         too_deep = spec.uses_ray and len(os.fsencode(tempfile.gettempdir())) > MAX_RAY_PARENT
         self.root = Path(tempfile.mkdtemp(prefix="trainyard-", dir="/tmp" if too_deep else None))
+        self._memory = Path(SHARED_MEMORY, self.root.name)
+        """Stands in for the pods' memory volumes."""
         source, self.keepalive = os.pipe()
         """The folder is removed once every process that holds this descriptor is gone, however it went."""
         self._cleaner = subprocess.Popen(
-            ["/bin/sh", "-c", CLEAN_UP, "trainyard-cleaner", self.root],
+            ["/bin/sh", "-c", CLEAN_UP, "trainyard-cleaner", self.root, self._memory],
             stdin=source,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -58,6 +62,16 @@ class Workspace:
         (folder / "code").symlink_to(working_directory)
         (folder / "token" / "token").write_text(token)
         return folder
+
+    def give_memory(self, pod_folder: Path, node_rank: int) -> None:
+        """Give a pod an empty memory volume, in place of its predecessor's. Without /dev/shm, a plain folder serves."""
+        volume = self._memory / str(node_rank)
+        shutil.rmtree(volume, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            if not self._memory.is_dir() or self._memory.lstat().st_uid != os.getuid():
+                self._memory.mkdir(0o700)
+            volume.mkdir()
+            (pod_folder / "memory").symlink_to(volume)
 
 
 def mirror_home(home: Path) -> None:

@@ -8,8 +8,17 @@ RANK_IN_ORDER = "rank-in-order"
 """The agent takes its node rank and the number of nodes from each order, and not from its pod's arguments."""
 STORE = "store"
 """The agent keeps history and artifacts, with the uploader beside it."""
+MEMORY = "memory"
+"""The agent offers its ranks a volume for snapshots, and may start a warm parent unasked."""
+PROBES = "probes"
+"""The agent probes other members' pods."""
 
-ORDER_FIELDS = {RANK_IN_ORDER: ("node_rank", "nodes"), STORE: ("store",)}
+ORDER_FIELDS = {
+    RANK_IN_ORDER: ("node_rank", "nodes"),
+    STORE: ("store",),
+    MEMORY: ("snapshots_since", "frugal"),
+    PROBES: ("peers",),
+}
 """For each capability, the fields of an order that need it. The first release's agent names no capability."""
 
 

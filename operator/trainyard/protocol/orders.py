@@ -48,4 +48,10 @@ class Order(Message):
     """Whether to log and report every rank's stack."""
     grace_seconds: int = 0
     """How long ranks that are still alive get between SIGTERM and SIGKILL."""
+    snapshots_since: int | None = None
+    """The first attempt whose snapshots may be resumed. Without it, the ranks neither take nor keep any."""
+    frugal: bool | None = None
+    """Whether the job has run out of memory, so that the pod is to spend none on a quicker restart."""
+    peers: str | None = None
+    """The addresses to probe, with spaces between them."""
     store: StoreOrder | None = None

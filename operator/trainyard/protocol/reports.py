@@ -66,6 +66,11 @@ class ReportedResume(ReportedCheckpoint):
     job: Word | None = None
 
 
+class ReportedSnapshot(Message):
+    step: Count | None = None
+    """The step of the newest snapshot that is whole on all ranks."""
+
+
 class Pace(Message):
     """How fast the ranks step. The agent measures this, so that an outage of the operator is no stall."""
 
@@ -158,6 +163,13 @@ class Report(Message):
     """Whether the program has imported the checkpoint package. The first release's agent does not say."""
     checkpoint: ReportedCheckpoint | None = None
     resumed: ReportedResume | None = None
+    snapshot: ReportedSnapshot | None = None
+    spends_memory: bool = False
+    """Whether the pod has snapshots, or a warm parent that the job did not ask for."""
+    reached: list[Word] = Field(default_factory=list, max_length=16)
+    """The peers' addresses that answer probes."""
+    unreached: list[Word] = Field(default_factory=list, max_length=16)
+    """Those that have answered before, and now have not for the time of jobs.probeSeconds."""
     pace: Pace = Field(default_factory=Pace)
     stacks: list[Stack] | None = Field(None, max_length=256)
     """The ranks' stacks, once an order has asked for them."""
@@ -175,5 +187,5 @@ class Report(Message):
     @property
     def essence(self) -> object:
         """The part of the report whose change calls for a decision at once."""
-        pod = self.terminating, self.broken, self.head, self.store
+        pod = self.terminating, self.broken, self.head, self.store, self.unreached
         return pod, self.attempt, self.state, self.pending, self.failure, self.warnings, self.stacks, self.resumed

@@ -32,7 +32,7 @@ def job_variables(job: Job, size: Size, settings: Settings) -> list[Json]:
         "TRAINYARD_JOB_UID": job.uid,
         "TRAINYARD_ATTEMPT": job.status.attempt,
         "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": job.spec.timeouts.grace_seconds,  # torchrun's own is 30 s
-        "TRAINYARD_RESUME_FROM": job.status.checkpoint and job.status.checkpoint.uri,
+        "TRAINYARD_RESUME_FROM": job.status.saved and job.status.saved.uri,
         "TRAINYARD_S3_KEYS": job.spec.s3 and job.spec.s3.secret_name and paths.S3_KEYS,
         "HADOOP_CONF_DIR": job.spec.hdfs and job.spec.hdfs.config_map and paths.HADOOP,
     }
@@ -75,9 +75,14 @@ def agent_variables(spec: Spec, size: Size, settings: Settings) -> list[Json]:
         "TRAINYARD_TOTAL_STEPS": spec.progress and spec.progress.total_steps,
         "TRAINYARD_OVERRIDDEN": ",".join(image.overridden(spec)) or None,
         "TRAINYARD_CHECK_GPUS": "held" if size.has_nvidia else "claimed" if size.claims else None,
+        "TRAINYARD_PROBE_SECONDS": settings.probe_seconds or None,
+        "TRAINYARD_MEMORY_VOLUME": paths.MEMORY if spec.keeps_snapshots else None,
     }
-    address = {"name": "TRAINYARD_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
-    return [*variables(values), address]
+    fields = {"TRAINYARD_POD_IP": "status.podIP"}
+    if spec.keeps_snapshots:
+        fields["TRAINYARD_NODE_NAME"] = "spec.nodeName"
+    of_the_pod = [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in fields.items()]
+    return variables(values) + of_the_pod
 
 
 def store_variables(job: Job) -> list[Json]:

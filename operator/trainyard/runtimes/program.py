@@ -40,6 +40,8 @@ def preload_options(spec: Spec) -> list[str]:
     modules = spec.restart.preload
     if modules is None and spec.trainer:
         modules = [f"trainyard_trainers.{spec.trainer.chosen[0]}"]
+    if modules is None and (spec.script or spec.module) and spec.restart.in_place and not spec.uses_ray:
+        return ["--learn-imports"]
     return [f"--preload={module}" for module in modules or []]
 
 

@@ -21,7 +21,7 @@ HISTORY_REQUESTS = {"cpu": "0", "memory": "0"}
 """A job may get its store by default, and must still fit the nodes and the queue that it fitted without one."""
 LIMITS = {"cpu": "1", "memory": "512Mi"}
 HISTORY_LIMITS = {"cpu": "250m", "memory": "256Mi"}
-OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "run", "tmp", "token")}
+OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "memory", "run", "tmp", "token")}
 """The volumes that the uploader has no use for."""
 
 

@@ -60,6 +60,8 @@ def for_trainer(job: Job, size: Size) -> list[Mounted]:
             _mounted("trainyard-run", paths.RUN, {"emptyDir": {"medium": "Memory"}}),
             _mounted("trainyard-token", paths.TOKEN, {"projected": {"sources": [token]}}, readOnly=True),
         ]
+    if spec.keeps_snapshots:
+        mounted.append(_mounted("trainyard-memory", paths.MEMORY, {"emptyDir": {"medium": "Memory"}}))
     if job.status.store:
         mounted.append(_mounted("trainyard-exchange", paths.EXCHANGE, {"emptyDir": {}}))
     if spec.code:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import importlib
+import os
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +17,8 @@ def install() -> None:
     import_hooks.on_import(group_check.MODULE, group_check.watch)
     import_hooks.on_import("trainyard_checkpoint", lambda _: reporting.report_checkpointer())
     automatic.install()
+    if "TRAINYARD_DRILL" in os.environ:
+        import_hooks.on_import("torch.optim.optimizer", _watch_optimizers)
 
 
 def install_under_command() -> None:
@@ -35,3 +39,15 @@ def _register_on_joining(module: ModuleType) -> None:
             reporting.register_launched_rank(group.rank())
 
     vars(module)["_update_default_pg"] = update_and_register
+
+
+def _watch_optimizers(module: ModuleType) -> None:
+    """Let a drill follow a program that has no Checkpointer. Its code needs torch, which is still being imported."""
+
+    def hook(name: str) -> Any:
+        return lambda optimizer, *_: getattr(importlib.import_module("trainyard_checkpoint.drill").plain, name)(
+            optimizer
+        )
+
+    module.register_optimizer_step_pre_hook(hook("before"))
+    module.register_optimizer_step_post_hook(hook("after"))

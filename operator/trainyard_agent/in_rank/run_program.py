@@ -10,7 +10,7 @@ import sys
 import types
 
 from trainyard_agent import reporting
-from trainyard_agent.in_rank import patches, ray_train, rendezvous
+from trainyard_agent.in_rank import import_notes, patches, ray_train, rendezvous
 
 
 def run(kind: str, target: str, arguments: list[str]) -> None:
@@ -18,6 +18,7 @@ def run(kind: str, target: str, arguments: list[str]) -> None:
     patches.install()
     rendezvous.install()
     ray_train.install()
+    import_notes.install()
     try:
         _run_as_main(kind, target, arguments)
     except SystemExit as leaving:

@@ -1,6 +1,7 @@
 """A process that imports the preloaded modules once, and forks a rank whenever the agent asks.
 
 It answers on descriptor 3, in lines of JSON: first why forking would be unsafe, or null; then each rank's process id.
+With noted imports, the first answer may also be the number of the note that it should not have followed.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import time
 import traceback
 from typing import Any, NoReturn
 
-from trainyard_agent.in_rank import run_program
+from trainyard_agent.in_rank import noted_imports, run_program
 
 IMPLIED = {"torch": "torch._dynamo"}  # the optimizer imports it at its first step, which takes seconds
 # This package imports nothing, so that Ray Data's tasks load no torch. Preloading it means preloading its driver.
@@ -30,7 +31,7 @@ def _preload(modules: list[str]) -> str | None:
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             return f"importing {module} raised {error!r}"
-    for module, implied in IMPLIED.items():
+    for module, implied in IMPLIED.items() if modules else ():
         if module in sys.modules and importlib.util.find_spec(implied):
             importlib.import_module(implied)
     return None
@@ -90,6 +91,7 @@ def _become_rank(variables: dict[str, str], descriptors: list[int]) -> None:
         os.dup2(descriptor, target)
         os.close(descriptor)
     os.environ.update(variables)
+    noted_imports.refresh_rank()
     # Python's own random module reseeds itself after a fork.
     if numpy := sys.modules.get("numpy.random"):
         numpy.seed()
@@ -97,15 +99,20 @@ def _become_rank(variables: dict[str, str], descriptors: list[int]) -> None:
         torch.default_generator.seed()
 
 
-def _refuse(agent: socket.socket, why: str) -> NoReturn:
+def _refuse(agent: socket.socket, why: str | int) -> NoReturn:
     _answer(agent, why)
     os._exit(1)
 
 
 def main(kind: str, target: str, modules: list[str]) -> None:
+    """Serve the agent. With no modules given, the agent sends the notes of a cold rank's imports."""
     with socket.socket(fileno=3) as agent:
         agent.set_inheritable(False)
         run_program.set_search_path(kind, target)
+        if not modules:
+            with agent.makefile("rb") as lines:
+                if (unfit := noted_imports.import_all(json.loads(lines.readline()), _hazard)) is not None:
+                    _refuse(agent, unfit)
         if why := _preload(modules) or _hazard():
             _refuse(agent, why)
         gc.freeze()  # or each rank's first collection would copy every page that holds an object

@@ -47,6 +47,10 @@ class Progress:
         """The paths that the processes have named as artifacts."""
         return [path for status in self.statuses.values() for path in status.get("kept", ())]
 
+    @property
+    def has_stepped(self) -> bool:
+        return any("firstStep" in status or status.get("snapshot", {}).get("step") for status in self.statuses.values())
+
     def notice_exits(self) -> None:
         """Record which processes have finished, so that running ones take precedence. Call this until a failure."""
         self._exited.update(pid for pid in self.statuses.keys() - self._exited if pid and not processes.stat(pid))
@@ -113,6 +117,8 @@ class Progress:
             saved = merged[key]
             step = saved["step"] if status_fields.is_count(saved["step"]) else None
             report[key] = dict(saved, uri=self._redactor.uri(saved["uri"]), step=step)
+        if "snapshot" in merged:
+            report["snapshot"] = merged["snapshot"]
         if "output" in merged:
             report["output"] = clean(merged["output"])
         return report

@@ -21,9 +21,11 @@ from trainyard_agent.supervisor.channel import Channel
 from trainyard_agent.supervisor.external_attempt import ExternalAttempt
 from trainyard_agent.supervisor.keeping import Keeping
 from trainyard_agent.supervisor.launch import Launch
+from trainyard_agent.supervisor.memory_volume import MemoryVolume
 from trainyard_agent.supervisor.orders import Order
 from trainyard_agent.supervisor.pod_setup.pod_checks import PodChecks
 from trainyard_agent.supervisor.pod_setup.requirements import Requirements
+from trainyard_agent.supervisor.probes import Probes
 from trainyard_agent.supervisor.ray_node import RayNode
 from trainyard_agent.supervisor.s3_keys import S3Keys
 from trainyard_agent.supervisor.start_rank import RankStarter
@@ -35,10 +37,10 @@ LAST_REPORT_SECONDS = 20
 REMOVED_SECONDS = 30
 """How long the agent carries on after the operator has said that this pod is no longer a member of the job."""
 FLUSH_SECONDS = 5
-EXCHANGE = 2
+EXCHANGE = 3
 """The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
 operator keeps pods of different versions out of one attempt."""
-CAPABILITIES = ("rank-in-order", "store")
+CAPABILITIES = ("rank-in-order", "store", "memory", "probes")
 """What this agent understands beyond the first release's orders. The operator gives it no other kinds of order."""
 PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -58,6 +60,7 @@ class Agent:
         self._keeping = history and Keeping(history, self._redactor, self._wake)
         if self._keeping:
             self._kubeflow.on_step = self._keeping.record
+        self._memory, self._probes = MemoryVolume(), Probes(self._wake)
         self._starter = RankStarter(launch, self._redactor)
         self._requirements = Requirements(launch, self._redactor)
         self._checks = PodChecks(launch, self._redactor)
@@ -152,13 +155,26 @@ class Agent:
             elif order.inspect and number == attempt.number:
                 attempt.inspect()
         self._place(order)
+        self._probes.follow(order.peers)
         if not self._terminating:
+            self._learn(order)
             self._prepare(order, between_attempts=self._state == "preparing")
         startable = self._set_up and not self._terminating and (not self._keeping or self._keeping.is_ready(order))
         if action == "stop":
             self._number = max(self._number, number)
         elif action == "run" and number > self._number and startable and (not attempt or attempt.clear()):
             self._start(order)
+
+    def _learn(self, order: Order) -> None:
+        """Let the starter learn from a cold attempt, and make it forget if a warm start may have done harm."""
+        attempt, starter = self._attempt, self._starter
+        failure = attempt and attempt.failure
+        if order.frugal:
+            starter.stop_learning("the job has run out of memory")
+        elif attempt and failure and starter.forked and not attempt.progress.has_stepped and _is_own(failure):
+            starter.stop_learning("a warm start has failed before its first step")
+        elif attempt and self._state == "running":
+            starter.learn(attempt.progress.has_stepped)
 
     def _place(self, order: Order) -> None:
         """Take the order's placement as soon as it is known, so that the warm parent has time to import under it.
@@ -190,8 +206,9 @@ class Agent:
         if self._launch.log_pattern and self._launch.ranks:
             environment = self._launch.environment(order, None, folder)
             self._attempt.pattern_sink = PatternSink(self._launch.log_pattern, environment)
+        memory = self._memory.for_attempt(order)
         for rank in self._launch.ranks:
-            self._attempt.start(rank, {**self._launch.environment(order, rank, folder), **keys})
+            self._attempt.start(rank, {**self._launch.environment(order, rank, folder), **keys, **memory})
 
     def _publish(self) -> None:
         current, keeping = self._current, self._keeping
@@ -207,6 +224,9 @@ class Agent:
             "stacks": current and current.stacks,
         }
         progress = current.for_report() if current else {}
+        state["spendsMemory"] = "snapshot" in progress or bool(self._starter.noted)
+        state["unreached"] = self._probes.addresses(answering=False)
+        progress["reached"] = self._probes.addresses(answering=True)
         state["pending"] = progress.pop("pending", False)
         warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
         progress.pop("warnings", None)
@@ -234,6 +254,7 @@ class Agent:
         """Return the exit code: zero only if every rank succeeded, so that the pod's phase agrees with the report."""
         if self._attempt:
             self._attempt.close()
+        self._memory.empty()
         if self._keeping:
             self._keeping.hand_over()
         if self._ray and self._terminating:
@@ -248,6 +269,11 @@ class Agent:
         )
         code = failed[0] if failed else -signal.SIGTERM
         return code if code > 0 else 128 - code
+
+
+def _is_own(failure: dict[str, Any]) -> bool:
+    """Return whether a failure may be the program's own doing, and is no kill from outside or a peer's failure."""
+    return bool(failure["kind"] != "Communication" and failure.get("signal") != "SIGKILL")
 
 
 def main(arguments: list[str]) -> int:

@@ -21,9 +21,11 @@ AGENTS_OWN = (
     "TRAINYARD_ARTIFACTS",
     "TRAINYARD_CHANNEL",
     "TRAINYARD_CHECK_GPUS",
+    "TRAINYARD_MEMORY_VOLUME",
     "TRAINYARD_OVERRIDDEN",
     "TRAINYARD_OWN_SHARED_MEMORY",
     "TRAINYARD_POD_IP",
+    "TRAINYARD_PROBE_SECONDS",
     "TRAINYARD_RUN",
     "TRAINYARD_SECRET_NAMES",
 )
@@ -39,6 +41,8 @@ class Launch(NamedTuple):
     kind: str
     words: list[str]
     preload: tuple[str, ...] = ()
+    learn_imports: bool = False
+    """Whether a warm parent repeats the imports of the first, cold attempt."""
     role: str | None = None
     """In a Ray job: head, worker, driver or submitter."""
     ray: tuple[str, ...] = ()
@@ -53,6 +57,7 @@ class Launch(NamedTuple):
         parser = argparse.ArgumentParser("trainyard_agent", usage="%(prog)s OPTIONS -- script|module|command WORD...")
         parser.add_argument("--processes", type=int, default=1)
         parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
+        parser.add_argument("--learn-imports", action="store_true")
         parser.add_argument("--role", choices=("head", "worker", "driver", "submitter"))
         parser.add_argument("--ray", action="append", default=[], metavar="OPTION", help="for ray start")
         parser.add_argument("--pip", action="append", default=[], metavar="REQUIREMENT")

@@ -36,6 +36,9 @@ class Order(NamedTuple):
     grace_seconds: int = 0
     node_rank: int | None = None
     nodes: int | None = None
+    snapshots_since: int = 0
+    frugal: bool = False
+    peers: str = ""
     store: dict[str, Any] | None = None
     """The part for the uploader."""
 

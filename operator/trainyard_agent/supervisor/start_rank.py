@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import select
@@ -9,12 +10,16 @@ import signal
 import socket
 from typing import Any
 
-from trainyard_agent import processes
+from trainyard_agent import processes, spare_memory
+from trainyard_agent.in_rank import import_notes, status_file
 from trainyard_agent.logs import relay
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.supervisor.launch import Launch, expand
+from trainyard_agent.supervisor.learning import Learning
 
 FORK_SECONDS = 20
+PARENT_BYTES = 1 << 30
+"""A warm parent that nobody asked for is started only if the pod has so much memory to spare."""
 
 
 class RankStarter:
@@ -24,6 +29,12 @@ class RankStarter:
         self._environment = launch.shared_environment()
         self._python = [launch.python, "-u", "-m"]
         self._warm = False
+        self._learns = launch.learn_imports
+        self._learning: Learning | None = None
+        self.noted: list[dict[str, Any]] = []
+        """The imports that the warm parent repeats, in a job without restart.preload."""
+        self.forked = False
+        """Whether the last process was started warm."""
         self.parent: int | None = None
         """The warm parent's process id."""
         self.warnings: dict[str, str] = {}
@@ -32,7 +43,7 @@ class RankStarter:
 
     @property
     def preparing(self) -> bool:
-        return bool(self._launch.preload) and not self._warm and not self.warnings
+        return bool(self._launch.preload or self.noted) and not self._warm and not self.warnings
 
     @property
     def awaited(self) -> list[int]:
@@ -44,12 +55,30 @@ class RankStarter:
                 why = self._read()
             except (OSError, ValueError):
                 why = "the process that imports the modules died"
-            if why:
+            if isinstance(why, int):
+                self._follow(self.noted[:why])
+            elif why:
                 self._give_up(why)
-            self._warm = not why
+            self._warm = why is None
         if self.parent in ended:
             self.parent = None
             self._end_parent()
+
+    def learn(self, has_stepped: bool) -> None:
+        """Start a warm parent beside a cold attempt, once its imports are known. Call this while the ranks run."""
+        if not self._learning:
+            return
+        if (notes := self._learning.lesson(has_stepped)) is not None and spare_memory() >= PARENT_BYTES:
+            self._follow(notes)
+        if not self.preparing:
+            self._learning.note_settled()
+
+    def stop_learning(self, why: str) -> None:
+        """Start ranks cold from now on, unless the job has restart.preload."""
+        if self.noted:
+            relay.say(f"Ranks start cold from now on, since {why}")
+            self._end_parent()
+        self._learns, self._learning, self.noted = False, None, []
 
     def adopt(self, launch: Launch) -> None:
         """Start ranks by this launch from now on. End a warm parent whose modules may have read other variables."""
@@ -76,6 +105,9 @@ class RankStarter:
                 [*words, *launch.preload], self._environment, log.pipe, log.pipe, theirs.fileno()
             )
         os.close(log.pipe)
+        if self.noted:
+            with contextlib.suppress(OSError):  # `notice` sees that the process has died
+                self._socket.sendall(json.dumps(self.noted).encode() + b"\n")
 
     def start(self, environment: dict[str, str], out: int, err: int) -> int:
         """Start one process with these descriptors as its output, and return its id."""
@@ -85,9 +117,14 @@ class RankStarter:
             try:
                 socket.send_fds(self._socket, [b"!"], [out, err])
                 self._socket.sendall(json.dumps({"words": words, "variables": variables}).encode() + b"\n")
-                return int(self._read())
+                pid, self.forked, self._learning = int(self._read()), True, None
+                return pid
             except (OSError, ValueError):
                 self._end_parent()
+        self.forked = False
+        if self._learns and environment.get("LOCAL_RANK") == "0":
+            self._learning = Learning(environment[status_file.FOLDER_VARIABLE])
+            environment = {**environment, import_notes.SWITCH_VARIABLE: "1"}
         launcher = (
             []
             if self._launch.kind == "command"
@@ -100,7 +137,15 @@ class RankStarter:
         with self._socket.makefile("rb") as lines:
             return json.loads(lines.readline())
 
+    def _follow(self, notes: list[dict[str, Any]]) -> None:
+        self._end_parent()
+        self.noted = notes
+        self.prepare()
+
     def _give_up(self, why: str) -> None:
+        if self.noted:
+            self.stop_learning(why)
+            return
         message = self._redactor.text(f"Ranks start cold, without restart.preload: {why}"[:512])
         relay.say(message)
         self.warnings = {"ColdStart": message}

@@ -48,6 +48,8 @@ class Store:
         self.folder, self.owner = location / naming.FOLDER, owner
         self.fence = fence_for(self.folder)
         self._head = Head()
+        self.displaced = Head()
+        """The head as this run's claim found it, with the checkpoints that were committed up to the claim."""
         self._claimed = False
         self._claiming = threading.Lock()  # the first save claims in its thread, while training may call check_owner
         self._damaged: Sequence[str] = ()
@@ -72,8 +74,8 @@ class Store:
     def claim(self, check: ManifestCheck) -> Head:
         """Become the owner, unless `check` refuses the newest checkpoint: a refused job must displace nobody."""
         for _ in range(CLAIM_TRIES):
-            if head := self.fence.claim(self.look(check), self.owner):
-                self._head, self._claimed = head, True
+            if head := self.fence.claim(seen := self.look(check), self.owner):
+                self._head, self._claimed, self.displaced = head, True, seen._replace(checkpoints=head.checkpoints)
                 return head
         raise unreachable(self.folder.uri, f"it could not be claimed in {CLAIM_TRIES} tries")
 

@@ -20,7 +20,11 @@ def step_of(name: str) -> int | None:
     return int(match["step"]) if (match := NAME.fullmatch(name)) else None
 
 
+def order_of(name: str) -> tuple[int, int]:
+    """Return the fencing number and the save's number in a checkpoint's name."""
+    return (int(match["number"]), int(match["save"])) if (match := NAME.fullmatch(name)) else (0, 0)
+
+
 def stored(folder: Location) -> dict[str, tuple[int, int]]:
     """Return the fencing number and the save's number of every checkpoint in the folder, committed or not."""
-    matches = filter(None, map(NAME.fullmatch, folder.names()))
-    return {match[0]: (int(match["number"]), int(match["save"])) for match in matches}
+    return {name: order_of(name) for name in folder.names() if NAME.fullmatch(name)}

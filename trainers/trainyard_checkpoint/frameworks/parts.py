@@ -29,6 +29,9 @@ def settings_for_next_loop() -> Settings:
 class Accessors:
     """A part that is read and written by two functions."""
 
+    differs_between_runs = True
+    """A framework's own state holds timings and folders' names, so a drill does not compare it."""
+
     def __init__(self, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
         self._read, self._write = read, write
 
@@ -44,6 +47,8 @@ class BestFiles:
 
     They are artifacts too, but the last set of artifacts may be older than the checkpoint, and then lacks them.
     """
+
+    differs_between_runs = True
 
     def __init__(self, paths: Callable[[], Iterable[str]], rank: int) -> None:
         self._paths, self._rank = paths, rank

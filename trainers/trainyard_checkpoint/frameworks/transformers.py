@@ -20,6 +20,7 @@ from trainyard_checkpoint import errors
 from trainyard_checkpoint.checkpointer import Checkpointer
 from trainyard_checkpoint.frameworks.parts import Accessors, BestFiles, TrainedWeights, settings_for_next_loop
 from trainyard_checkpoint.frameworks.position import Position
+from trainyard_checkpoint.memory import resuming
 from trainyard_checkpoint.reading.loading import load
 from trainyard_checkpoint.settings import Settings
 from trainyard_checkpoint.state.models import unwrapped
@@ -148,7 +149,8 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
     def _look(self, step: int | None) -> dict[str, Any] | None:
         try:
             with busy():
-                found: dict[str, Any] = load(self._settings.uri or "", ["trainer"], step)["trainer"]
+                in_memory = resuming.preview(self._settings, "trainer") if step is None else None
+                found: dict[str, Any] = in_memory or load(self._settings.uri or "", ["trainer"], step)["trainer"]
         except JobError as error:
             if error.reason != NOT_FOUND:
                 raise
@@ -170,8 +172,9 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
 
     def _own_state(self) -> dict[str, Any]:
         trainer = self._trainer
+        fields = {field.name: getattr(trainer.state, field.name) for field in dataclasses.fields(trainer.state)}
         return {
-            "state": json.dumps(dataclasses.asdict(trainer.state)) if trainer.state.is_world_process_zero else "",
+            "state": json.dumps(fields) if trainer.state.is_world_process_zero else "",
             "callbacks": [callback.state().get("attributes", {}) for callback in self._stateful_callbacks()],
             "finished_at": trainer.state.max_steps if self._finished else None,
             "ranks": trainer.args.world_size,

@@ -39,6 +39,9 @@ class ZeroAdapter(OptimizerAdapter):
             local_group.update(settings)
         self.part.optim.load_state_dict(local)
 
+    def stepping(self) -> Any:
+        return self.part.optim
+
     def needed(self, keys: Iterable[str]) -> Iterable[str]:
         ours = {"", *map(str, self._numbers())}
         return [key for key in keys if parameter_label(key) in ours]

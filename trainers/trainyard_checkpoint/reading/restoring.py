@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from trainyard_checkpoint.fencing import claiming
 from trainyard_checkpoint.fencing.store import Store
 from trainyard_checkpoint.format import nodes
 from trainyard_checkpoint.format.manifest import Manifest, own_path
+from trainyard_checkpoint.format.naming import step_of
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.reading.catalog import READ_TRIES
 from trainyard_checkpoint.reading.matching import Expectation
@@ -48,20 +50,35 @@ class Restoration:
     def __init__(self, state: State, store: Store, ranks: Ranks, fingerprint: dict[str, Any], resume: str) -> None:
         self._state, self._store, self._ranks = state, store, ranks
         self._sharded: dict[str, torch.Tensor] = {}
+        self._outline: dict[str, str] = {}
         summaries = ranks.gather(ranks.each(self._summarize))
         outline, sharded, differing = ranks.leader(lambda: _joined([_RankSummary(*one) for one in summaries]))
         self._expected = Expectation(store.owner.uid, outline, fingerprint, resume, state.current_path)
         self._sharded_anywhere, self._differing = set(sharded), set(differing)
 
-    def run(self) -> tuple[int | None, int | None]:
-        """Return the fencing number, if the location was claimed, and the step that was resumed, if any."""
+    def run(self, instead: Callable[[], bool] = lambda: False) -> tuple[int | None, int | None]:
+        """Return the fencing number, if the location was claimed, and the step of the checkpoint that was resumed.
+
+        `instead` may load a later state once the location is claimed. The step is then the newest checkpoint's.
+        """
         for _ in range(READ_TRIES):
             number, names = claiming.open_location(self._store, self._ranks, self._expected.check)
+            if instead():
+                if names and self._ranks.leads:
+                    report(checkpoint=(self._store.folder / names[0]).uri, checkpoint_step=step_of(names[0]))
+                return number, step_of(names[0]) if names else None
             try:
                 return number, self.load_newest(names)
             except _PrunedError:
                 continue
         raise errors.outpaced(self._store.folder, READ_TRIES)
+
+    def load_own(self, manifest: Manifest, reader: Reader, source: str) -> bool:
+        """Load a state that holds just what this rank had. Return False, with nothing changed, for another model's."""
+        if self._ranks.on_any(manifest.outline != self._outline):
+            return False
+        self._load_trees(manifest, manifest.trees(), reader, source)
+        return True
 
     def load_newest(self, names: list[str]) -> int | None:
         """Load the first undamaged checkpoint of these, and return its step, or None if there are no names."""
@@ -87,6 +104,7 @@ class Restoration:
     def _summarize(self) -> _RankSummary:
         capture = self._state.capture(preview=True)
         self._sharded = {path: tensor for path, tensor in capture.tensors.items() if shards.is_sharded(tensor)}
+        self._outline = capture.outline
         checksums = {
             name: zlib.crc32(json.dumps(nodes.without(node, capture.tensors)).encode())
             for name, node in capture.nodes.items()
@@ -101,11 +119,14 @@ class Restoration:
 
     def _load(self, folder: Location) -> Manifest:
         manifest, trees = self._ranks.each(lambda: self._read_manifest(folder))
+        self._load_trees(manifest, trees, Reader(manifest, folder), folder)
+        return manifest
+
+    def _load_trees(self, manifest: Manifest, trees: dict[str, Any], reader: Reader, folder: object) -> None:
         # Under the older FSDP, _needed is a collective, so no rank may enter it before all have read the manifest.
         needed = self._ranks.each(lambda: self._needed(manifest, trees, folder))
-        tensors = self._ranks.each(lambda: self._read_tensors(manifest, needed, folder))
+        tensors = self._ranks.each(lambda: self._read_tensors(manifest, needed, reader, folder))
         self._ranks.each(lambda: self._apply(trees, tensors, folder))
-        return manifest
 
     def _read_manifest(self, folder: Location) -> tuple[Manifest, dict[str, Any]]:
         """Return the manifest, and the tree of each part for this rank."""
@@ -122,7 +143,7 @@ class Restoration:
                 for name in self._state.adapters
             }
 
-    def _needed(self, manifest: Manifest, trees: dict[str, Any], folder: Location) -> dict[str, torch.Tensor | None]:
+    def _needed(self, manifest: Manifest, trees: dict[str, Any], folder: object) -> dict[str, torch.Tensor | None]:
         """Return the paths that this rank reads, each with the parameter whose sharding it follows, if any."""
         needed = {}
         for name, node in trees.items():
@@ -134,10 +155,10 @@ class Restoration:
         return needed
 
     def _read_tensors(
-        self, manifest: Manifest, needed: dict[str, torch.Tensor | None], folder: Location
+        self, manifest: Manifest, needed: dict[str, torch.Tensor | None], reader: Reader, folder: object
     ) -> dict[str, torch.Tensor]:
         """Read the needed tensors. Sharded ones are filled in place; the rest are read whole, for load_state_dict."""
-        reader, tensors, targets = Reader(manifest, folder), {}, {}
+        tensors, targets = {}, {}
         for path, parameter in needed.items():
             own = own_path(self._ranks.rank, path)
             stored = own if manifest.ranks == self._ranks.size and own in manifest.tensors else path
@@ -157,7 +178,7 @@ class Restoration:
         reader.fill(targets)
         return tensors
 
-    def _apply(self, trees: dict[str, Any], tensors: dict[str, torch.Tensor], folder: Location) -> None:
+    def _apply(self, trees: dict[str, Any], tensors: dict[str, torch.Tensor], folder: object) -> None:
         self._state.load(trees, tensors, folder)
         if (generators := tensors.get(randomness.path_of(self._ranks.rank))) is not None:
             randomness.restore(generators, folder)

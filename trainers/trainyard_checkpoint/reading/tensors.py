@@ -18,7 +18,7 @@ from trainyard_checkpoint.state import shards
 from trainyard_checkpoint.storage import Location
 
 
-class _Read(NamedTuple):
+class Read(NamedTuple):
     """A piece to read, and the views to copy it into."""
 
     piece: Piece
@@ -34,7 +34,7 @@ class _Read(NamedTuple):
 class Reader:
     """Reads the tensors of one checkpoint."""
 
-    def __init__(self, manifest: Manifest, folder: Location) -> None:
+    def __init__(self, manifest: Manifest, folder: Any) -> None:
         self._tensors, self._folder = manifest.tensors, folder
         self._pieces: dict[str, list[Piece]] = {path: [] for path in manifest.tensors}
         for piece in manifest.pieces:
@@ -63,6 +63,9 @@ class Reader:
             for path, target in targets.items()
             for read in _reads_for(path, target, self._pieces[path], self.dtype(path), self._folder)
         ]
+        self.carry_out(reads)
+
+    def carry_out(self, reads: list[Read]) -> None:
         for run in _runs(sorted(reads, key=lambda read: (read.piece.rank, read.piece.start)), self._folder):
             with errors.required(file := rank_file(self._folder, run[0].piece.rank)):
                 _read(run, file)
@@ -74,27 +77,27 @@ def _incomplete(folder: object, path: str) -> JobError:
 
 def _reads_for(
     path: str, target: torch.Tensor, pieces: list[Piece], dtype: torch.dtype, folder: object
-) -> Iterable[_Read]:
+) -> Iterable[Read]:
     """Return the reads that fill this rank's part of the target, or raise if the pieces leave a gap."""
     local = shards.local_shards(path, target)
     chunks = [ChunkStorageMetadata(torch.Size(piece.offsets), torch.Size(piece.sizes)) for piece in pieces]
     saved = TensorStorageMetadata(TensorProperties(dtype), target.size(), chunks)
     wanted = [ChunkStorageMetadata(torch.Size(offsets), data.shape) for offsets, data in local]
-    reads: dict[int, _Read] = {}
+    reads: dict[int, Read] = {}
     missing = sum(data.numel() for _, data in local)
     for item in create_read_items_for_chunk_list(path, saved, wanted):
         source, destination = item.storage_index.index or 0, item.dest_index.index or 0
         view = shards.region(local[destination].data, item.dest_offsets, item.lengths)
-        reads.setdefault(source, _Read(pieces[source], dtype, [])).copies.append((item.storage_offsets, view))
+        reads.setdefault(source, Read(pieces[source], dtype, [])).copies.append((item.storage_offsets, view))
         missing -= view.numel()
     if missing:
         raise _incomplete(folder, path)
     return reads.values()
 
 
-def _runs(reads: list[_Read], folder: object) -> Iterator[list[_Read]]:
+def _runs(reads: list[Read], folder: object) -> Iterator[list[Read]]:
     """Group the reads that are adjacent in one file, so that each group takes one request."""
-    run: list[_Read] = []
+    run: list[Read] = []
     for read in reads:
         if not 0 < read.stop - read.piece.start <= shards.PIECE_BYTES:
             raise errors.damaged(folder, f"a piece of {read.piece.path} is empty or over {shards.PIECE_BYTES:,} bytes")
@@ -108,7 +111,7 @@ def _runs(reads: list[_Read], folder: object) -> Iterator[list[_Read]]:
         yield run
 
 
-def _read(run: list[_Read], file: Location) -> None:
+def _read(run: list[Read], file: Location) -> None:
     start = run[0].piece.start
     stream: Any = file.open(start, run[-1].stop - start)
     with stream:

@@ -72,60 +72,73 @@ class StagedState(NamedTuple):
             compared += 1
 
 
+def captured(state: State, ranks: Ranks) -> tuple[Description, Capture]:
+    """Return the description of this rank's state, and its live tensors with the random state among them."""
+    capture = state.capture()
+    digests = dict.fromkeys(capture.tensors.keys() - capture.shared if ranks.size > 1 else (), "")
+    capture.tensors[randomness.path_of(ranks.rank)] = randomness.capture()
+    tensors = {
+        path: {"dtype": str(tensor.dtype).removeprefix("torch."), "shape": tuple(tensor.size())}
+        for path, tensor in capture.tensors.items()
+    }
+    replicated = [name for name, adapter in state.adapters.items() if adapter.replicated]
+    return Description(capture.nodes, tensors, capture.outline, replicated, list(capture.buffers), digests, []), capture
+
+
+def pieces_of(path: str, tensor: torch.Tensor) -> list[Shard]:
+    return [piece for shard in shards.local_shards(path, tensor) for piece in shards.split(shard)]
+
+
+class Shares:
+    """Divides the writing of the shared tensors among the ranks that hold them."""
+
+    def __init__(self, ranks: Ranks) -> None:
+        self._ranks = ranks
+        self._offer: list[Any] = []
+        self._share: list[int] = []
+
+    def ours(self, description: Description, held: list[tuple[str, Shard]]) -> list[tuple[str, Shard]]:
+        """Return the held pieces without those that another rank writes.
+
+        Rank 0 decides while training waits, so its answer is reused until some rank's pieces change.
+        """
+        ranks = self._ranks
+        if ranks.size == 1:
+            return held
+        exempt = {*description.digests, randomness.path_of(ranks.rank)}
+        shared = [index for index, (path, _) in enumerate(held) if path not in exempt]
+        offer = _listed([held[index] for index in shared])
+        if ranks.on_any(offer != self._offer):
+            self._offer, self._share = offer, ranks.scatter(share_out(ranks.gather(offer)))
+        left_to_others = set(shared) - {shared[index] for index in self._share}
+        return [piece for index, piece in enumerate(held) if index not in left_to_others]
+
+
 class StagingBuffer:
     """Copies the state into one reused buffer: fresh memory would cost more in page faults than the copy does."""
 
     def __init__(self, state: State, ranks: Ranks) -> None:
-        self._state, self._ranks = state, ranks
+        self._state, self._ranks, self._shares = state, ranks, Shares(ranks)
         self._buffer: torch.Tensor | None = None
-        self._offer: list[Any] = []
-        self._share: list[int] = []
 
     def stage(self) -> StagedState:
         """Copy this rank's share of the shared tensors, and all of those that may differ between ranks."""
         with collector.paused():
             return self._stage()  # a call of its own, so that its objects are freed before the collector resumes
 
+    def free(self) -> None:
+        self._buffer = None
+
     def _stage(self) -> StagedState:
         description, held = self._ranks.each(self._hold)
-        if self._ranks.size > 1:
-            exempt = {*description.digests, randomness.path_of(self._ranks.rank)}
-            shared = [index for index, (path, _) in enumerate(held) if path not in exempt]
-            ours = self._share_of(_listed([held[index] for index in shared]))
-            left_to_others = set(shared) - {shared[index] for index in ours}
-            held = [piece for index, piece in enumerate(held) if index not in left_to_others]
-        return StagedState(description, self._copy(held))
-
-    def _share_of(self, offer: list[Any]) -> list[int]:
-        """Return the indexes of the offered pieces that this rank writes.
-
-        Rank 0 decides while training waits, so its answer is reused until some rank's pieces change.
-        """
-        ranks = self._ranks
-        if ranks.on_any(offer != self._offer):
-            self._offer, self._share = offer, ranks.scatter(share_out(ranks.gather(offer)))
-        return self._share
+        return StagedState(description, self._copy(self._shares.ours(description, held)))
 
     def _hold(self) -> tuple[Description, list[tuple[str, Shard]]]:
         """Return the description of the state, and views of all the pieces that this rank holds."""
-        capture = self._state.capture()
-        compared = capture.tensors.keys() - capture.shared if self._ranks.size > 1 else ()
-        capture.tensors[randomness.path_of(self._ranks.rank)] = randomness.capture()
-        held = [
-            (path, piece)
-            for path, tensor in capture.tensors.items()
-            for shard in shards.local_shards(path, tensor)
-            for piece in shards.split(shard)
+        description, capture = captured(self._state, self._ranks)
+        return description, [
+            (path, piece) for path, whole in capture.tensors.items() for piece in pieces_of(path, whole)
         ]
-        return self._described(capture, dict.fromkeys(compared, "")), held
-
-    def _described(self, capture: Capture, digests: dict[str, str]) -> Description:
-        tensors = {
-            path: {"dtype": str(tensor.dtype).removeprefix("torch."), "shape": tuple(tensor.size())}
-            for path, tensor in capture.tensors.items()
-        }
-        replicated = [name for name, adapter in self._state.adapters.items() if adapter.replicated]
-        return Description(capture.nodes, tensors, capture.outline, replicated, list(capture.buffers), digests, [])
 
     def _copy(self, pieces: list[tuple[str, Shard]]) -> list[tuple[str, Shard]]:
         needed = sum(_room(piece.data) for _, piece in pieces)

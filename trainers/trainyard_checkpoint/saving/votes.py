@@ -18,6 +18,11 @@ class Vote(NamedTuple):
     stop: bool = False
     save: bool = False
     fail: bool = False
+    writing: bool = True
+    """Whether a save may be under way. The defaults are what holds after a step that had no vote."""
+    no_snapshot: bool = True
+    check: bool = False
+    """Whether the next snapshot is to check which tensors may be copied during a step."""
 
 
 class Votes:

@@ -30,7 +30,8 @@ class Writer:
         self._store, self._number, self._keep = store, number, keep
         self._fingerprint, self._require_finite = fingerprint, require_finite
         self._ranks = Ranks()
-        self._saves = 0
+        self.saves = 0
+        """How many saves have begun."""
         self._thread: threading.Thread | None = None
         self._failure: Exception | None = None
         self.committed_step: int | None = None
@@ -48,7 +49,7 @@ class Writer:
 
         If the storage is unreachable, an `optional` save is dropped with a warning: ending the attempt would lose more.
         """
-        self._saves += 1
+        self.saves += 1
         self._thread = threading.Thread(target=self._run, args=(staged, step, optional), name="checkpoint")
         self._thread.daemon = True  # a program that fails must not wait for ranks that will never come
         self._thread.start()
@@ -80,7 +81,7 @@ class Writer:
             ranks.each(lambda: staged.check_finite(step))
         if self._number is None:
             self._number = claiming.claim_late(store, ranks)
-        name = checkpoint_name(step, self._number, self._saves)
+        name = checkpoint_name(step, self._number, self.saves)
         folder = store.folder / name
         # Only rank 0 gets the descriptions and the lists of written pieces. On the other ranks, the layout is empty.
         layout = lay_out([Description(*description) for description in ranks.gather(ranks.each(staged.describe))])

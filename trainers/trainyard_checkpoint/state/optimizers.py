@@ -24,6 +24,10 @@ class OptimizerAdapter(Adapter):
             raise ValueError("its state was saved by the parameters' names, as under FullyShardedDataParallel")
         self.part.load_state_dict(state)
 
+    def stepping(self) -> Any:
+        """Return the optimizer that holds this rank's state."""
+        return self.part
+
     def is_outlined(self, tensor: torch.Tensor) -> bool:
         """Return False, since an optimizer has no tensors before its first step."""
         return False

@@ -58,6 +58,8 @@ class Flags:
     folder: Path | None = None
     no_code: bool = False
     code_store: str | None = None
+    steps: int | None = None
+    """The step after which a drill's runs end."""
     local: bool = False
     detach: bool = False
     dry_run: bool = False

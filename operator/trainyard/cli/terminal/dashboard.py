@@ -113,8 +113,8 @@ class Dashboard:
             yield Text(words)
         if measures := summaries.measures(progress):
             yield Text(plain("   ".join(measures)))
-        if status.checkpoint:
-            yield _line(f"checkpoint {status.checkpoint.uri}", "dim")
+        if status.saved:
+            yield _line(f"checkpoint {status.saved.uri}", "dim")
 
     def _pod_table(self, width: int) -> Iterator[RenderableType]:
         if self.job.status.finished or not self._pods:

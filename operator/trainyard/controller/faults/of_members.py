@@ -15,8 +15,11 @@ def trouble_of(member: Member, observation: Observation) -> Fault | None:
     if not pod:
         return pod_fault(Kind.DISRUPTION, Reason.POD_DELETED, "was deleted")
     if member.silent:
-        summary = f"has been silent for {observation.settings.silence_seconds:g} s, so its node counts as lost"
-        return pod_fault(Kind.DISRUPTION, Reason.NODE_LOST, summary)
+        settings = observation.settings
+        sign = f"has been silent for {settings.silence_seconds:g} s"
+        if member.silence.unreached:
+            sign = f"has answered neither the operator nor the other pods for {settings.probe_seconds:g} s"
+        return pod_fault(Kind.DISRUPTION, Reason.NODE_LOST, f"{sign}, so its node counts as lost")
     if pod.told_to_end and pod.fault and pod.fault.failure.reason in (Reason.POD_DEADLINE, Reason.CONTAINER_KILLED):
         return None
     if pod.ended and not pod.fault and member.has_agent:

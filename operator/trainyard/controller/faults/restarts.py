@@ -5,6 +5,7 @@ from trainyard.api.group import Round, Stage
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
+from trainyard.controller.faults import memory
 from trainyard.controller.group import avoiding, group_of, with_group
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
@@ -39,18 +40,22 @@ def count(status: Status, fault: Fault, observation: Observation, runtime: Runti
 def charge(status: Status, fault: Fault, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     """Count the fault that stopped the attempt, choose the pods to replace, and begin the next attempt."""
     spec, now = observation.job.spec, observation.now
+    ours = memory.is_to_blame(fault, status, members)
+    excused, counted = ours and fault.kind != Kind.DISRUPTION, Decision(status.but(last_failure=fault.failure))
     if loss := runtime.counted_loss(status, fault):
-        fault = loss
-    else:
-        counted = count(status, fault, observation, runtime)
-        if (status := counted.status).finished:
+        fault, counted = loss, Decision(status)
+    elif not excused:
+        if (counted := count(status, fault, observation, runtime)).status.finished:
             return counted
+        counted = memory.after_failure(counted.status, fault)
+    counted = counted.then(memory.do_without) if ours else counted
+    status = counted.status
     leaving = [m for m in members if not (spec.restart.in_place and m.has_agent and m.usable and m.stopped)]
     message, pause = fault.summary.removesuffix("."), 0
     if not loss and _broken_node(fault, runtime):
         message += ". The pod moves"
         leaving += [member for member in members if member.name == fault.failure.pod]
-    if not loss and fault.kind != Kind.DISRUPTION:
+    if not (loss or excused) and fault.kind != Kind.DISRUPTION:
         streak = group_of(status).streak
         node, idle = fault.failure.node, 0 if _made_progress(status, members) else streak.idle + 1
         status = with_group(status, streak=streak.but(idle=idle, node=node))
@@ -62,10 +67,11 @@ def charge(status: Status, fault: Fault, members: list[Member], observation: Obs
             message += f". The last {idle} attempts made no progress, so the next waits {pause} s"
 
     warned = unsaved_work.warn_of_loss(status, members, spec, runtime)
-    status = next_attempt(runtime.replace(warned.status, leaving), now, runtime).but(restarts=status.restarts + 1)
+    status = next_attempt(runtime.replace(warned.status, leaving), now, runtime)
+    status = status.but(restarts=status.restarts + (not excused))
     status = with_group(status, retry_at=now + pause if pause else None)
     status = phases.say(phases.at_rest(status), Phase.RESTARTING, fault.failure.reason, message)
-    return Decision(status, (Event(status.reason, status.message, warning=True), *warned.events))
+    return Decision(status, (Event(status.reason, status.message, warning=True), *counted.events, *warned.events))
 
 
 def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:

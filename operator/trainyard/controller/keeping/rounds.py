@@ -95,5 +95,5 @@ def _recorded(status: Status, current: Round, written: WrittenSet, now: float) -
     after = Round(number=current.number, final=current.final, closed_at=now if current.final else None)
     status = with_group(status.but(artifacts=stored), round=after)
     step = (status.progress and status.progress.step) or 0
-    advanced = not written.only_growth and not status.checkpoint and step > group_of(status).streak.step
+    advanced = not written.only_growth and not status.saved and step > group_of(status).streak.step
     return with_group(status, streak=Streak(step=step)) if advanced else status

@@ -1,9 +1,11 @@
 """Turns the agents' reports into the status's progress, checkpoint and output."""
 
+from collections.abc import Iterable
+
 from trainyard.api.group import Streak
 from trainyard.api.model import timestamp
 from trainyard.api.reasons import Reason
-from trainyard.api.status import Progress, Resumed, SavedCheckpoint, Status
+from trainyard.api.status import IN_MEMORY, Progress, Resumed, SavedCheckpoint, Status
 from trainyard.api.text import duration
 from trainyard.controller import warnings
 from trainyard.controller.group import group_of, with_group
@@ -49,21 +51,33 @@ def _caught_up(status: Status, now: float) -> Status:
 
 def _absorb_checkpoints(status: Status, reports: list[Report]) -> Decision:
     events: tuple[Event, ...] = ()
+    shown = status.checkpoint or SavedCheckpoint(uri="")
     # Ranks may resume again within an attempt. The reports of those that did not are older, so the latest step wins.
     if found := max((report.resumed for report in reports if report.resumed), key=_step_of, default=None):
         resumed = Resumed(uri=found.uri, step=found.step, job=found.job)
+        shown = shown.but(resumed_from="Memory" if found.uri == IN_MEMORY else "Storage")
         if resumed != status.resumed_from:
-            author = f", which the job {found.job} wrote" if found.job else ""
-            status, events = (
-                status.but(resumed_from=resumed),
-                (Event(Reason.RESUMED, f"Going on from {found.uri}{author}"),),
-            )
-    if saved := [report.checkpoint for report in reports if report.checkpoint] or ([found] if found else []):
+            status, events = status.but(resumed_from=resumed), (Event(Reason.RESUMED, _going_on(resumed)),)
+    stored = [found] if found and found.uri != IN_MEMORY else []
+    if saved := [report.checkpoint for report in reports if report.checkpoint] or stored:
         newest = max(saved, key=_step_of)
-        status = status.but(checkpoint=SavedCheckpoint(uri=newest.uri, step=newest.step))
+        shown = shown.but(uri=newest.uri, step=newest.step)
         if newest.step and newest.step > group_of(status).streak.step:
             status = with_group(status, streak=Streak(step=newest.step))
-    return Decision(status, events)
+    if (step := snapshot_step(reports)) > group_of(status).streak.step:
+        status = with_group(status, streak=Streak(step=step, snapshot_in=status.attempt))
+    return Decision(status.but(checkpoint=shown) if found or saved else status, events)
+
+
+def snapshot_step(reports: Iterable[Report]) -> int:
+    """Return the step of the newest snapshot that is whole, or 0."""
+    return max((report.snapshot.step or 0 for report in reports if report.snapshot), default=0)
+
+
+def _going_on(resumed: Resumed) -> str:
+    if resumed.uri == IN_MEMORY:
+        return f"Going on from the snapshot of step {resumed.step} in memory"
+    return f"Going on from {resumed.uri}" + (f", which the job {resumed.job} wrote" if resumed.job else "")
 
 
 def _step_of(checkpoint: ReportedCheckpoint) -> int:

@@ -19,7 +19,7 @@ def warn_early(status: Status, members: list[Member], observation: Observation, 
     """Warn of a job that has run for a while, and shows no sign that it will save a checkpoint."""
     spec, shown = observation.job.spec, status.progress
     saves = _saves(members)
-    if status.checkpoint or saves is None or spec.artifacts:
+    if status.saved or saves is None or spec.artifacts:
         return Decision(status)
     if spec.checkpoint and (saves or spec.trainer or not runtime.runs_ranks):
         return Decision(status)
@@ -35,7 +35,9 @@ def warn_early(status: Status, members: list[Member], observation: Observation, 
 
 
 def warn_of_loss(status: Status, members: list[Member], spec: Spec, runtime: Runtime) -> Decision:
-    if status.checkpoint or (spec.artifacts and status.artifacts) or not (status.progress and status.progress.step):
+    setback = group_of(status).clock.setback
+    kept = status.saved or (setback and setback.kept) or (spec.artifacts and status.artifacts)
+    if kept or not (status.progress and status.progress.step):
         return Decision(status)
     message = f"No checkpoint has been reported, so the {status.progress.step} steps done so far are lost."
     return warnings.warn(status, {Reason.PROGRESS_LOST: f"{message} {_advice(spec, members, runtime)}"})

@@ -58,10 +58,12 @@ def _can_be_blamed(member: Member) -> bool:
 
 
 def _start_when_ready(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
-    now, group, checkpoint = observation.now, group_of(status), status.checkpoint
+    now, group, checkpoint = observation.now, group_of(status), status.saved
     absent = [member for member in members if not member.ready]
     if absent or now < (group.retry_at or 0):
         return absent_pods.await_ready(status, absent, observation, runtime)
     address = next((member.report.address for member in members if member.report and member.record.rank == 0), None)
-    group = group.entering(Stage.RUNNING, now)
+    probed = observation.settings.probe_seconds and len(members) > 1
+    addresses = [member.report.address for member in members if member.report and probed]
+    group = group.entering(Stage.RUNNING, now).but(addresses=addresses)
     return Decision(status.but(group=group.but(address=address, resume_from=checkpoint.uri if checkpoint else None)))

@@ -51,10 +51,11 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
         status = restarts.next_attempt(status, now, runtime)
     if not is_unchanged(spec, group.spec_digest):
         folder = spec.checkpoint and spec.checkpoint.uri.rstrip("/") + "/"
-        if folder and status.checkpoint and not f"{status.checkpoint.uri}/".startswith(folder):
+        if folder and status.saved and not f"{status.saved.uri}/".startswith(folder):
             status = status.but(checkpoint=None, resumed_from=None)
-        status = with_group(status, spec_digest=spec_digest(spec), streak=Streak(), code=None)
+        status = with_group(status, spec_digest=spec_digest(spec), streak=Streak(), code=None, frugal=False)
     group = group_of(status).entering(Stage.ASSEMBLING, now).but(members=records, admission=group.admission + 1)
+    group = group.but(addresses=[])
     status = phases.say(status, Phase.PENDING, Reason.STARTING, "").but(group=group)
     return Decision(status, cautions.at_start(status, observation, runtime))
 

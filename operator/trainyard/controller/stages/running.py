@@ -41,7 +41,15 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
     if awaited := runtime.await_replacements(status, members, observation):
         return awaited
     asked = rounds.while_running(runtime.replacements_joined(status, now), members, observation)
-    return asked.then(lambda status: _train(status, members, observation, runtime))
+    warned = asked.then(lambda status: _warn_of_silence(status, members))
+    return warned.then(lambda status: _train(status, members, observation, runtime))
+
+
+def _warn_of_silence(status: Status, members: list[Member]) -> Decision:
+    if not (silent := next((member for member in members if member.silence.excused), None)):
+        return Decision(status)
+    message = f"The pod {silent.name} does not report, but answers the other pods, so training goes on."
+    return warnings.warn(status, {Reason.AGENT_SILENT: message})
 
 
 def _stop_for(

@@ -6,7 +6,7 @@ from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
-from trainyard.controller.faults import blame, requested_stops, restarts
+from trainyard.controller.faults import blame, memory, requested_stops, restarts
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
@@ -70,7 +70,8 @@ def _verdict(
 ) -> Decision:
     """Decide what follows the attempt: another one, a suspension or the job's end."""
     now, spec = observation.now, observation.job.spec
-    status = timekeeping.with_waste(status, members, group_of(status).ran_seconds)
+    keeps_memory = fault.kind != Kind.REQUEST and not memory.is_to_blame(fault, status, members)
+    status = timekeeping.with_waste(status, members, group_of(status).ran_seconds, keeps_memory)
     if fault.kind != Kind.REQUEST:
         return restarts.charge(status, fault, members, observation, runtime)
     if (request := requested_stops.request(status, observation)) and request.fatal:
