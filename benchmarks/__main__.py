@@ -1,7 +1,7 @@
 import argparse
 import importlib
 
-NAMES = ["cli", "start", "restart", "goodput", "ray_start", "failover", "control_plane", "large_job"]
+NAMES = ["cli", "start", "restart", "snapshots", "goodput", "ray_start", "failover", "control_plane", "large_job"]
 NAMES += ["keeping", "checkpoint", "upload", "parquet", "dlrm", "modernbert", "movielens", "accuracy"]
 
 parser = argparse.ArgumentParser("python -m benchmarks")

@@ -3,7 +3,7 @@
 import math
 
 WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM = 720, 300, 50, 36, 560, 256
-COLOURS = ("#0969da", "#bc4c00")
+COLOURS = ("#0969da", "#bc4c00", "#1a7f37")
 
 
 def lines(series, y_title, x_title):

@@ -55,11 +55,11 @@ def apply_job(cluster, namespace, **more):
     return Job.apply(cluster, namespace, manifest("tiny", spec | {"code": {"files": {"train.py": PROGRAM}}} | more))
 
 
-def apply_bare(cluster, namespace, program=PROGRAM, **container):
+def apply_bare(cluster, namespace, files=None, **container):
     """Create the bare pods. They carry a job's labels, so that `Job` finds them."""
     service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"trainyard.dev/job": "bare"}}
     items = [
-        {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": {"train.py": program}},
+        {"kind": "ConfigMap", "metadata": {"name": "bare"}, "data": files or {"train.py": PROGRAM}},
         {"kind": "Service", "metadata": {"name": "bare"}, "spec": service},
         *(bare_pod(cluster, rank, container) for rank in range(2)),
     ]

@@ -9,6 +9,7 @@ import contextlib
 import importlib.machinery
 import json
 import os
+import random
 import sys
 import threading
 import zlib
@@ -58,7 +59,7 @@ class _Onlooker:
         self._file, self._process = file, os.getpid()
         self._environment, self._path, self._folder = dict(os.environ), list(sys.path), os.getcwd()
         self._last, self._count = "", 0
-        self._after_stranger = False
+        self._generator, self._after_stranger = random.getstate(), False
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> None:
         within_last = getattr(getattr(sys.modules.get(self._last), "__spec__", None), "_initializing", False)
@@ -77,6 +78,7 @@ class _Onlooker:
         path = sys.path[: len(self._path)] if self._count else sys.path  # torch itself appends a folder
         moved = path != self._path or os.getcwd() != self._folder
         note = {"module": name, "variables": changes(self._environment), "disturbed": moved or self._after_stranger}
+        note["seeded"] = random.getstate() != self._generator  # if so, an import that draws a number matters
         self._last, self._count = name, self._count + 1
         with open(self._file, "a") as file:
             file.write(json.dumps(note) + "\n")

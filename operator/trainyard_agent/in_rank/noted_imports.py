@@ -16,41 +16,44 @@ OF_ONE_RANK = frozenset(
     """LOCAL_RANK MASTER_ADDR MASTER_PORT PET_MASTER_ADDR PET_MASTER_PORT RANK ROLE_RANK TORCHELASTIC_RESTART_COUNT
     TRAINYARD_ATTEMPT TRAINYARD_RESUME_FROM""".split()  # noqa: SIM905
 )
-RANK_READERS = ("lightning.fabric.utilities.rank_zero", "lightning_fabric.utilities.rank_zero")
-"""These read the rank when they are imported, and `refresh_rank` has them read it again."""
+RANK_READERS = {
+    "lightning.fabric.utilities.rank_zero": "RANK",
+    "lightning_fabric.utilities.rank_zero": "RANK",
+    "torchmetrics.utilities.prints": "LOCAL_RANK",
+}
+"""These modules read a rank when they are imported, and `refresh_rank` gives them the forked rank's."""
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 """With this variable, asking whether there is a GPU does not initialise CUDA."""
 
 
 def import_all(notes: Sequence[dict[str, Any]], hazard: Callable[[], object]) -> int | None:
     """Import the noted modules in turn. Return None, or the number of the first that has made this process unfit."""
-    added = NVML_CHECK not in os.environ
     os.environ.setdefault(NVML_CHECK, "1")
     before = dict(os.environ)
     for number, note in enumerate(notes):
         ours, theirs = import_notes.changes(before), note["variables"]
         changed = {name for name in ours.keys() | theirs.keys() if ours.get(name, "") != theirs.get(name, "")}
-        if note["module"] not in sys.modules and (not _import(note["module"], changed, note["disturbed"]) or hazard()):
+        changed.discard(NVML_CHECK)
+        if note["module"] not in sys.modules and (not _import(note, changed) or hazard()):
             return number
-    if storage := sys.modules.get("trainyard_checkpoint.storage.s3_client"):
+    if "boto3" in sys.modules and (storage := sys.modules.get("trainyard_checkpoint.storage.s3_client")):
         storage.preload()
-    if added:
-        del os.environ[NVML_CHECK]
     return None
 
 
 def refresh_rank() -> None:
-    for module in filter(None, map(sys.modules.get, RANK_READERS)):
-        module.rank_zero_only.rank = module._get_rank() or 0
+    for name, variable in RANK_READERS.items():
+        if decorator := getattr(sys.modules.get(name), "rank_zero_only", None):
+            decorator.rank = int(os.environ.get(variable, 0))
 
 
-def _import(module: str, changed: set[str], disturbed: bool) -> bool:
+def _import(note: dict[str, Any], changed: set[str]) -> bool:
     """Import a module unless it is better left to the rank. Return False if its import turns out to differ here.
 
     Native code reads variables unseen. So once the program has changed any, no further package is loaded, and a module
     of a loaded package counts only if it reads none of them.
     """
-    loaded, careful = import_notes.HEAVY & sys.modules.keys(), bool(changed or disturbed)
+    module, loaded, careful = note["module"], import_notes.HEAVY & sys.modules.keys(), changed or note["disturbed"]
     if careful and module.partition(".")[0] not in loaded:
         return True
     generator = random.getstate()
@@ -62,7 +65,8 @@ def _import(module: str, changed: set[str], disturbed: bool) -> bool:
         except (Exception, SystemExit):
             return False
     spread = careful and import_notes.HEAVY & sys.modules.keys() != loaded
-    return not (spread or read & (changed | OF_ONE_RANK) or random.getstate() != generator)
+    drew = note["seeded"] and random.getstate() != generator
+    return not (spread or drew or read & (changed | OF_ONE_RANK))
 
 
 @contextlib.contextmanager
