@@ -41,7 +41,7 @@ class Settings(Model):
     coscheduling_scheduler: str = "scheduler-plugins-scheduler"
     silence_seconds: float = 20
     """A node counts as lost once its agent has been silent for this long while the operator was listening."""
-    probe_seconds: float = 0
+    probe_seconds: float = 4
     """It does after this long, if it has not answered the other members' probes either. 0 turns probing off."""
 
     local: bool = False

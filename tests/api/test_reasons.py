@@ -22,6 +22,7 @@ NOT_REASONS = {
     *("AccessDenied", "Authorization", "Basic", "Bearer", "NoSuchVersion", "Range", "VersionId"),  # HTTP and S3
     *("NoCredentialsError", "PlacementGroupCleanerCallback", "UnicodeDecodeError", "Unterminated"),  # other libraries
     *("PeftModel", "PreTrainedModel", "Resumable", "SingleDeviceStrategy", "Trainer"),  # classes of the frameworks
+    "SnapshotVoid",  # said only between ranks
 }
 """Strings that only look like reasons. Add a new one here, or to api/reasons.py if it is a reason."""
 

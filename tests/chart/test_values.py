@@ -148,3 +148,16 @@ def test_an_upgrade_may_reuse_the_first_charts_values(render, tmp_path):
     assert render(chart=chart, hooks=True) == render(hooks=True)
     newer = (*MONITORED, "jobs.networkPolicy.enabled=true", "logging.level=debug")
     assert render(*newer, chart=chart) == render(*newer)
+
+
+@pytest.mark.parametrize(
+    ("values", "seconds"),
+    [
+        ([], 4),
+        (["jobs.silenceSeconds=60"], 0),
+        (["jobs.silenceSeconds=60", "jobs.probeSeconds=10"], 10),
+        (["jobs.probeSeconds=0"], 0),
+    ],
+)
+def test_probes_are_off_by_default_where_an_admin_has_chosen_the_silence(render, values, seconds):
+    assert settings_of(render(*values)).probe_seconds == seconds

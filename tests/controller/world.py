@@ -33,6 +33,7 @@ class Agent:
     failure: dict | None = None
     head: str | None = None
     powered: bool = True
+    address: str = "10.0.0.1"
     sequence: int = 0
     more: dict = field(default_factory=dict)
 
@@ -40,7 +41,7 @@ class Agent:
         self.sequence += 1
         told = ("sequence", "attempt", "state", "terminating", "failure", "head")
         fields = {name: getattr(self, name) for name in told}
-        return Report.model_validate(fields | self.more | {"address": "10.0.0.1"})
+        return Report.model_validate(fields | self.more | {"address": self.address})
 
 
 class World:

@@ -2404,8 +2404,8 @@ spec:
                     description: Snapshots of attempts before this one are not to be resumed.
                     type: integer
                   frugal:
-                    description: Whether the job has run out of memory, and so does without snapshots and a warm parent that
-                      it did not ask for.
+                    description: Whether the job has run out of memory, and so has neither snapshots nor a warm parent that
+                      it did not name.
                     type: boolean
                   addresses:
                     description: For each member, its pod's address when the ranks last started, if members probe each other.

@@ -118,5 +118,6 @@ def settings_for(spec: Spec) -> Settings:
         rank_requests={"cpu": max(1, share)},
         gpu_rank_requests={"cpu": max(1, share)},
         silence_seconds=SILENCE_SECONDS,
+        probe_seconds=0,
         local=True,
     )

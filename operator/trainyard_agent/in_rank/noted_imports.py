@@ -61,7 +61,7 @@ def _import(note: dict[str, Any], changed: set[str]) -> bool:
         try:
             importlib.import_module(module)
         except ModuleNotFoundError as error:
-            return error.name == module
+            return bool(error.name == module)
         except (Exception, SystemExit):
             return False
     spread = careful and import_notes.HEAVY & sys.modules.keys() != loaded

@@ -82,7 +82,8 @@ def budget_is_kept(history):
     for job in history.jobs.values():
         spent, best = 0, 0
         for old, new in job.changes():
-            step = new.get("checkpoint", {}).get("step", 0)
+            streak = new.get("group", {}).get("streak", {})  # the only place in the status that shows a snapshot
+            step = max(new.get("checkpoint", {}).get("step", 0), streak["step"] if "snapshotIn" in streak else 0)
             if step > best:
                 spent, best = 0, step
             spent += new["failures"] - old["failures"]

@@ -32,7 +32,7 @@ def listed_means_whole(history):
         shown = {
             status[key]["uri"] for status in job.statuses for key in ("checkpoint", "resumedFrom") if key in status
         }
-        for uri in shown:
+        for uri in shown - {"", "memory"}:  # as after resuming from a snapshot
             yield uri.rpartition("/")[2] in listed, f"{job.name}: the status named {uri}, which was never committed"
 
 
