@@ -95,7 +95,7 @@ def test_a_reachable_member_is_lost_once_its_answer_is_needed(need):
     assert seconds_until_lost(world, 30) is None
     need(world)
     world.settle(3)
-    assert silent not in world.pods
+    assert silent not in world.members
 
 
 def test_a_new_operator_also_spares_a_member_that_only_it_cannot_hear():

@@ -15,7 +15,7 @@ from trainyard_agent import report
 from trainyard_checkpoint import Checkpointer
 dist.init_process_group("gloo")
 torch.manual_seed(0)
-layers = torch.nn.Sequential(torch.nn.Linear(8, 64), torch.nn.BatchNorm1d(64), torch.nn.Dropout(), torch.nn.Linear(64, 1))
+layers = torch.nn.Sequential(torch.nn.Linear(8, 9), torch.nn.BatchNorm1d(9), torch.nn.Dropout(), torch.nn.Linear(9, 1))
 model = torch.nn.parallel.DistributedDataParallel(layers)
 optimizer = torch.optim.Adam(model.parameters(), fused=True)
 torch.manual_seed(dist.get_rank())
