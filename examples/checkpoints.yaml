@@ -8,8 +8,6 @@ spec:
   args: ["300"]
   checkpoint: {uri: "s3://runs/checkpoints-example", everySteps: 100}
   s3: {secretName: s3}
-  restart:
-    preload: [torch, boto3, trainyard_checkpoint.checkpointer]
   code:
     files:
       train.py: |

@@ -25,6 +25,8 @@ class Role:
     """The member is one of status.nodes."""
     expendable: bool = False
     """The member's pod can be replaced while the attempt goes on."""
+    heads: bool = False
+    """The member runs Ray's head, which the others join."""
     joins: bool = False
     """The member runs a Ray node that needs the head's address."""
     adopted: bool = False
@@ -36,10 +38,10 @@ class Role:
 
 
 TRAINER = Role("worker", drives=True, counts=True)
-HEAD = Role("head", "Ray's head pod", drives=True)
+HEAD = Role("head", "Ray's head pod", drives=True, heads=True)
 WORKER = Role("worker", "Ray's worker pod", counts=True, expendable=True, joins=True, group=WORKER_GROUP)
 DRIVER = Role("driver", "the driver's pod", drives=True, joins=True)
-KUBERAY_HEAD = Role("head", HEAD.title, adopted=True)
+KUBERAY_HEAD = Role("head", HEAD.title, heads=True, adopted=True)
 KUBERAY_WORKER = Role(
     "worker", WORKER.title, counts=True, expendable=True, joins=True, adopted=True, group=WORKER_GROUP
 )

@@ -86,7 +86,7 @@ def start_options(job: Job, settings: Settings, role: roles.Role) -> dict[str, s
     }
     if memory:
         options["memory"] = int(memory)
-    if role.name == "head":
+    if role.heads:
         dashboard = bool(job.spec.ray and job.spec.ray.dashboard)
         options |= {"port": GCS_PORT, "include-dashboard": str(dashboard).lower(), "dashboard-host": "127.0.0.1"}
     if role.adopted:

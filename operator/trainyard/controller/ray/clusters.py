@@ -23,7 +23,7 @@ def begin(status: Status, observation: Observation) -> Status:
 
 def follow_head(status: Status, members: list[Member]) -> Status:
     """Return the status with the current head. Nodes that have joined another head leave it, and keep their pods."""
-    head = next((member for member in members if member.role.name == "head"), None)
+    head = next((member for member in members if member.role.heads), None)
     if not head or (head.pod and head.usable and head.pod.uid == ray_of(status).head):
         return status
     if head.pod and head.usable and head.report:

@@ -47,7 +47,7 @@ class RayRuntime(Runtime):
 
     def replace(self, status: Status, leaving: list[Member]) -> Status:
         status = kuberay.dismiss(super().replace(status, leaving), leaving)
-        head_leaves = any(member.role.name == "head" for member in leaving)
+        head_leaves = any(member.role.heads for member in leaving)
         return with_ray(status, head=None, address=None) if head_leaves else status
 
     def order(self, status: Status, order: Order) -> Order:
