@@ -57,6 +57,12 @@ class SnapshotReader(Reader):
         super().__init__(manifest, "the snapshot in memory")
         self._segments = segments
 
+    def lend(self, path: str) -> torch.Tensor | None:
+        pieces = self._pieces[path]
+        if len(pieces) != 1 or list(pieces[0].sizes) != list(self._tensors[path]["shape"]):
+            return None
+        return self._segments[pieces[0].rank].view(pieces[0].start, self.dtype(path), pieces[0].sizes)
+
     def carry_out(self, reads: list[Read]) -> None:
         for piece, dtype, copies in reads:
             data = self._segments[piece.rank].view(piece.start, dtype, piece.sizes)

@@ -170,10 +170,13 @@ class Restoration:
                     raise JobError(errors.MISMATCH, f"{folder}: {found}. Use another checkpoint.uri")
             elif parameter is not None and shards.is_sharded(parameter) and list(parameter.size()) == shape:
                 target = shards.empty_like(parameter, reader.dtype(stored))
-            elif current not in self._sharded_anywhere:
-                target = reader.empty(stored)
-            else:
+            elif current in self._sharded_anywhere:
                 continue
+            elif self._state.is_copied_in(current) and (lent := reader.lend(stored)) is not None:
+                tensors[path] = lent  # the page faults of fresh memory are most of a restore from a snapshot
+                continue
+            else:
+                target = reader.empty(stored)
             tensors[path] = targets[stored] = target
         reader.fill(targets)
         return tensors

@@ -56,6 +56,10 @@ class Reader:
             raise _incomplete(self._folder, path)
         return torch.empty(shape, dtype=dtype, device="cpu")
 
+    def lend(self, path: str) -> torch.Tensor | None:
+        """Return a whole tensor that the caller will only copy from, if the reader has it at hand."""
+        return None
+
     def fill(self, targets: Mapping[str, torch.Tensor]) -> None:
         """Overwrite this rank's part of each target. Every piece is checked before it is used."""
         reads = [

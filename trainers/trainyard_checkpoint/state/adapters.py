@@ -43,6 +43,10 @@ class Adapter:
         """Whether this is a buffer, which at another world size every rank takes from rank 0 with no warning."""
         return False
 
+    def is_copied_in(self, key: str) -> bool:
+        """Whether `write` copies this tensor into a live one, and keeps no reference to it."""
+        return False
+
     def is_outlined(self, tensor: torch.Tensor) -> bool:
         """Whether a checkpoint must have this tensor, in this shape, to match."""
         return shards.is_sharded(tensor)

@@ -58,6 +58,10 @@ class ModelAdapter(Adapter):
     def is_buffer(self, key: str) -> bool:
         return key in self._buffers
 
+    def is_copied_in(self, key: str) -> bool:
+        plain = type(self.part).load_state_dict is torch.nn.Module.load_state_dict
+        return plain and key in self._parameters
+
     def is_outlined(self, tensor: torch.Tensor) -> bool:
         return True
 

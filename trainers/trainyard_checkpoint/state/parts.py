@@ -66,6 +66,11 @@ class State:
         name, slash, key = path.partition("/")
         return f"{name}/{self.adapters[name].current_key(key)}" if slash and name in self.adapters else path
 
+    def is_copied_in(self, path: str) -> bool:
+        """Whether loading copies this tensor into a live one, and keeps no reference to it."""
+        name, _, key = path.partition("/")
+        return name in self.adapters and self.adapters[name].is_copied_in(key)
+
     def needed(self, name: str, paths: Iterable[str]) -> dict[str, torch.Tensor | None]:
         """Return the saved paths of a part that this rank reads, each with the parameter whose sharding it follows."""
         adapter, by_key = self.adapters[name], {path.partition("/")[2]: path for path in paths}
