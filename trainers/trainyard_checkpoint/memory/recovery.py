@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import torch
+
 from trainyard_agent import JobError
 from trainyard_checkpoint import errors
 from trainyard_checkpoint.fencing import Head, Owner
