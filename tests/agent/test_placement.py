@@ -30,7 +30,7 @@ def start(pod, options, node_rank=0, nodes=1, words=("script", "train.py")):
     (pod.folder / "early.py").write_text(AT_IMPORT)
     words = (*words, "$(NODE_RANK)/$(NNODES)")
     pod.start("--processes=2", *options, program=PROGRAM, words=words, more=pod_variables(node_rank, nodes))
-    pod.reports(state="idle", capabilities=["rank-in-order", "store"])
+    pod.reports(state="idle", capabilities=["rank-in-order", "store", "memory", "probes"])
 
 
 def run(pod, attempt, processes=2, **placement):

@@ -161,4 +161,5 @@ def test_importing_the_package_loads_none_of_the_supervisor():
     program = "import sys, trainyard_agent; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     ours = {name.removeprefix("trainyard_agent.") for name in loaded if name.startswith("trainyard_agent.")}
-    assert ours == {"reporting", "in_rank", "in_rank.status_file", "in_rank.status_lines", "in_rank.step_files"}
+    in_rank = {"in_rank", "in_rank.status_file", "in_rank.status_lines", "in_rank.step_files"}
+    assert ours == {"reporting", "memory_room", *in_rank}

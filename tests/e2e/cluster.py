@@ -178,6 +178,14 @@ class Cluster:
 
         return eventually(leading, "a leader")
 
+    def is_ready(self, pod):
+        """Ask an operator pod itself whether it is ready."""
+        try:
+            with self.open(f"{OPERATOR_PODS}/{pod['metadata']['name']}:8080/proxy/readyz", seconds=5):
+                return True
+        except OSError:
+            return False
+
     def metrics(self, pod):
         """Return an operator pod's series by name and labels, or no series if the pod does not answer."""
         try:

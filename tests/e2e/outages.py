@@ -24,6 +24,8 @@ def settled(cluster):
     """Wait until every replica is of the current version and ready, and return the leader."""
     kubectl("rollout", "status", "deployment/trainyard", "-n", OPERATOR_NAMESPACE, "--timeout=300s")
     eventually(lambda: not any("deletionTimestamp" in p["metadata"] for p in cluster.operator_pods()), "old pods to go")
+    # After a node's power has returned, its pods' statuses say Ready for a while before they are.
+    eventually(lambda: all(map(cluster.is_ready, cluster.operator_pods())), "every replica to answer")
     return cluster.leader()
 
 
