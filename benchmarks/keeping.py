@@ -61,11 +61,12 @@ class Measured:
     """A local job, with the time and the CPU seconds of its agent, uploader and rank at each line "mark"."""
 
     def __init__(self, program, **spec):
-        self.marks, self.peak, self.cpu_seconds = [], 0, 0
+        self.marks, self.peak, before = [], 0, os.times()
         self.status = run_locally(
             script(PRELUDE + program, **spec), on_line=self._note, on_status=self._note_status
         ).status
         assert self.status.phase == "Succeeded", self.status
+        self.cpu_seconds = sum(os.times()[2:4]) - sum(before[2:4])  # of all its processes, which have ended by now
 
     def _note(self, line):
         if line.endswith(b"] mark\n"):
@@ -76,8 +77,6 @@ class Measured:
 
     def _note_status(self, status):
         self.ended_at = time.monotonic()
-        if self.marks:
-            self.cpu_seconds = max(self.cpu_seconds, self._cpu_seconds() - self.marks[0][1])
         for process in self._processes("trainyard_uploader"):
             peak = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()
             self.peak = max(self.peak, int(peak[0]) / 1000 if peak else 0)
@@ -124,7 +123,8 @@ def large_upload(minio, file, runs):
 def growth():
     few, many = (Measured(FILES.format(count=count), **KEPT) for count in (1000, 10_000))
     compare("1,000 and 10,000 files", few, many, "seconds")
-    short, long = (Measured(LOG.format(megabytes=size), store="s3://jobs") for size in (100, 1000))
+    empty, short, long = (Measured(LOG.format(megabytes=size), store="s3://jobs") for size in (0, 100, 1000))
+    short.cpu_seconds, long.cpu_seconds = (job.cpu_seconds - empty.cpu_seconds for job in (short, long))
     compare("100 MB and 1 GB of log", short, long, "cpu_seconds")  # the program sets the pace
     kept = KeptJob.find(long.status.store, "job")
     reads = {

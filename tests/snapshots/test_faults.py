@@ -49,10 +49,10 @@ def test_saves_come_from_the_snapshots_and_resume_exactly(job):
 
 
 def test_a_save_that_a_kill_has_cut_short_is_made_up_for(job):
-    run = job(every_steps=50)
-    run.run(steps=60, kill=(0, 50, "after the step"))
-    start = run.run(steps=60)
-    assert start <= run.ranks[0].note["checkpoint"]["step"] <= start + 2 or start == 50
+    run = job()
+    run.run(every_steps=5, saves_hang=True, kill=(0, 8, "optimizer"))
+    start = run.run()  # no save is due in this attempt
+    assert 5 <= start < run.ranks[0].note["checkpoint"]["step"] <= start + 2
 
 
 def scale_now_and_then(model, step):

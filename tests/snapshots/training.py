@@ -23,6 +23,7 @@ from trainyard_checkpoint.memory.budget import Budget
 from trainyard_checkpoint.memory.segments import Segment
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.saving import votes
+from trainyard_checkpoint.saving.writer import Writer
 from trainyard_checkpoint.state import shards
 from trainyard_trainers.loop.group import join
 from trainyard_trainers.loop.replicas import replicate
@@ -41,6 +42,7 @@ class Plan:
     kill: tuple | None = None
     """The rank, the step and the moment."""
     every_steps: int | None = None
+    saves_hang: bool = False
     since: int = 1
     uid: str = "uid"
     spare: int | None = None
@@ -120,6 +122,8 @@ def train(plan):
         os.environ.update(TRAINYARD_MEMORY=str(plan.root / pod), TRAINYARD_MEMORY_SINCE=str(plan.since))
     if plan.spare is not None:
         trainyard_agent.spare_memory = lambda: plan.spare
+    if plan.saves_hang:
+        Writer._save = lambda *_: threading.Event().wait()
     Budget.allows, votes.PERIOD_SECONDS, shards.PIECE_BYTES = lambda *_: True, 0, 2048
     at, (state, called) = arm(plan, rank), build(plan.kind)
     model, optimizer = state["model"], state["optimizer"]

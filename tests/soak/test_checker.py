@@ -101,7 +101,18 @@ def history_with(changes):
 
 TWICE = KILLED | {"attempt": 3, "failures": 2}
 EVICTED = {"lastFailure": {"reason": "Evicted", "pod": "job-0"}}
+DELETED = {"attempt": 2, "disruptions": 1, "restarts": 1, "lastFailure": {"reason": "PodDeleted", "pod": "job-0"}}
+UNSEEN = {
+    ("fault", "fault"): "evict",
+    "no agent": fault(9, "kill-agent", job="job", pod="job-0"),
+    "no leader": fault(9, "operator-restart"),
+    "restarts": status(11, "Restarting", **DELETED),
+    "runs again": status(13, "Running", **DELETED),
+    "ends": status(20, "Succeeded", **DELETED, **DONE),
+}
 WRONG = [
+    ("each restart has a fault of its own, and names it", UNSEEN | {"no agent": None}),
+    ("each restart has a fault of its own, and names it", UNSEEN | {"no leader": None}),
     ("no attempt joins another", {("joins", "text"): "witness: attempt 2 rank 0 joined 2 1"}),
     ("no attempt joins another", {"joins": None}),
     ("Running means that every node has started", {("starts again", "at"): 15}),
@@ -154,6 +165,11 @@ WRONG = [
 def test_a_right_history_passes(changes):
     passed, report = checker.verdict(history_with(changes))
     assert passed, report
+
+
+def test_an_eviction_that_no_operator_could_see_may_read_as_a_deletion():
+    rule = checker.RULES["each restart has a fault of its own, and names it"]
+    assert checker.broken(History(history_with(UNSEEN)), rule) == (1, [])
 
 
 @pytest.mark.parametrize(("title", "changes"), WRONG)

@@ -33,6 +33,8 @@ EFFECTS = {
 """What a fault may be counted as. Suspensions and restarts of the operator or the API server have no entry."""
 CUT_OFF = [NO_STORAGE, Effect("failures", ("Hang", "CommunicationError"), lasting=True)]
 """Further effects of a partition between the ranks, which may heal before the node counts as lost."""
+UNSEEN = Effect("disruptions", ("PodDeleted",))
+OF_THE_LEADER, TAKEOVER_SECONDS = ("power-off", "partition", "operator-restart", "api-restart"), 12
 
 
 def each_count_has_its_fault(history):
@@ -57,11 +59,21 @@ def each_count_has_its_fault(history):
 def _causes(faults, counter, failure):
     """Yield the start time of each fault that could explain a count, and whether it could explain several."""
     for fault in faults:
-        for effect in EFFECTS.get(fault["fault"], []) + CUT_OFF * (fault.get("from") == "everything"):
+        effects = EFFECTS.get(fault["fault"], []) + CUT_OFF * (fault.get("from") == "everything")
+        for effect in effects + [UNSEEN] * _is_unseen_eviction(fault, faults):
             places = [place for place in ("pod", "node") if place in fault and not effect.lasting]
             there = all(failure.get(place) == fault[place] for place in places)
             if effect.counter == counter and failure["reason"] in effect.reasons and there:
                 yield fault["began"], effect.lasting
+
+
+def _is_unseen_eviction(fault, faults):
+    """Return whether an evicted pod may have gone while nobody led. A live agent would have waited for a leader."""
+    if fault["fault"] != "evict":
+        return False
+    no_agent = any((other["fault"], other.get("pod")) == ("kill-agent", fault["pod"]) for other in faults)
+    outages = (other for other in faults if other["fault"] in OF_THE_LEADER)
+    return no_agent and any(other["began"] < fault["at"] < other["at"] + TAKEOVER_SECONDS for other in outages)
 
 
 def _charge(causes, charged, tried=None):
