@@ -53,8 +53,9 @@ def test_a_job_that_resumes_exactly_is_told_so_with_the_cost_and_its_folder_is_u
         (LOOP, ["--checkpoint-every", "9", "--", "forgetful"], "It differs first at step 12, in optimizer of rank 0."),
         (LOOP, ["--", "unseeded"], "Two runs differ even with no fault, first at step 1, in model, optimizer"),
         (OWN_FILES, [], "It differs first at step 4, in weights, optimizer of rank 0."),
+        (OWN_FILES, ["--artifacts", "saved.pt"], "went on from step 3 in the program's own files"),
     ],
-    ids=["a part is not saved", "unseeded", "own files without the optimizer"],
+    ids=["a part is not saved", "unseeded", "own files without the optimizer", "artifacts that are still new"],
 )
 def test_a_job_that_does_not_is_told_the_first_step_and_the_part(trainyard, project, program, words, said):
     (project / "train.py").write_text(program)
@@ -68,15 +69,23 @@ def test_a_program_that_takes_no_steps_cannot_be_drilled(trainyard):
     assert (done.code, "fewer than two steps" in done.err) == (2, True)
 
 
-def test_a_run_that_ends_at_another_step_is_not_exact_and_other_lines_are_no_notes():
-    def run(*notes):
-        found = drills.Run()
-        for event, attempt, step in notes:
-            note = {"event": event, "attempt": attempt, "step": step, "rank": 0, "time": step, "parts": {"model": step}}
-            assert found.take(f"[rank 0] trainyard-drill {json.dumps(note)}\n")
-        assert not found.take("trainyard-drill {broken}")
-        return found
+def run(*notes):
+    found = drills.Run()
+    for event, attempt, step in notes:
+        note = {"event": event, "attempt": attempt, "step": step, "rank": 0, "time": step, "parts": {"model": step}}
+        assert found.take(f"[rank 0] trainyard-drill {json.dumps(note)}\n")
+    assert not found.take("trainyard-drill {broken}")
+    return found
 
+
+def test_a_job_that_begins_again_has_not_resumed_though_all_its_steps_are_the_same():
+    killed = run(("step", 1, 1), ("kill", 1, 1), ("resumed", 2, 0), ("step", 2, 1), ("step", 2, 2))
+    verdict = drills.judge(run(("step", 1, 1), ("step", 1, 2)), killed, killed.first("kill"))
+    assert (verdict.exact, verdict.difference) == (False, None)
+    assert drills.sentences(verdict)[-1].startswith("The job does not resume: it found no saved state.")
+
+
+def test_a_run_that_ends_at_another_step_is_not_exact_and_other_lines_are_no_notes():
     whole = run(("step", 1, 1), ("step", 1, 2), ("step", 1, 3))
     killed = run(("step", 1, 1), ("step", 1, 2), ("kill", 1, 2), ("resumed", 2, 1), ("step", 2, 2))
     verdict = drills.judge(whole, killed, killed.first("kill"))

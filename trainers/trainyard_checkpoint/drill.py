@@ -19,7 +19,8 @@ from trainyard_checkpoint.state.optimizers import parameters_of
 from trainyard_checkpoint.state.parts import State
 
 VARIABLE = "TRAINYARD_DRILL"
-"""Holds JSON: the step after which rank 0 dies in the first attempt as `kill`, and the last step as `end`."""
+"""Holds JSON: the step after which rank 0 dies in the first attempt as `kill`, the seconds for which it rests
+before that as `rest`, and the last step as `end`."""
 PREFIX = "trainyard-drill "
 WARMING_FILE, WARMING_SECONDS = "warming", 60
 """The agent keeps this file among the ranks' statuses until it could restart them warm, as it can in a longer job."""
@@ -42,6 +43,7 @@ class Witness:
         _say("step", loop=self._loop, step=int(step), parts=digests or self._digests())
         if step == self._plan.get("kill") and os.environ.get("TRAINYARD_ATTEMPT") == "1" and _rank() == 0:
             warming, due = os.path.join(os.environ["TRAINYARD_NOTES"], WARMING_FILE), time.monotonic() + WARMING_SECONDS
+            time.sleep(self._plan.get("rest", 0))
             while os.path.exists(warming) and time.monotonic() < due:
                 time.sleep(0.05)
             _say("kill", loop=self._loop, step=int(step))

@@ -49,7 +49,7 @@ class Verdict:
     @property
     def exact(self) -> bool:
         same_length = self.last_steps[0] == self.last_steps[1]
-        return self.resumed_at is not None and same_length and not (self.difference or self.unrepeatable)
+        return bool(self.resumed_at) and same_length and not (self.difference or self.unrepeatable)
 
 
 Steps = dict[tuple[int, int, int], Note]
@@ -135,7 +135,11 @@ def sentences(verdict: Verdict) -> list[str]:
         said.append(
             f"Two runs differ even with no fault, {_where(found)}. Seed the program, and use deterministic kernels."
         )
-    if found := verdict.difference:
+    if verdict.resumed_at == 0:
+        said.append(
+            "The job does not resume: it found no saved state. Check that it saves before that step, and loads."
+        )
+    elif found := verdict.difference:
         said.append(f"The job does not resume exactly. It differs {_where(found)}.")
         said.append(
             "Check that the saved state has all that a step depends on: the data's position, schedulers, generators."

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from trainyard.api.artifacts import Artifacts
 from trainyard.api.model import Json
 from trainyard.cli.options import FAILED
 from trainyard.cli.submitting.flags import Flags, split
@@ -26,6 +27,8 @@ from trainyard.views import drills
 
 UPLOAD_SECONDS = 25
 """For how long a finished job's pods may still write its history."""
+ROUND_SECONDS = 5
+"""The time that a drill allows for storing a set of artifacts once it is quiet."""
 NO_STEPS = (
     "the program took fewer than two steps of a torch optimizer or a Checkpointer, so there is nothing to compare"
 )
@@ -43,7 +46,7 @@ def run(flags: Flags) -> int:
     if (middle := whole.middle_step) is None:
         raise TrainyardError(NO_STEPS)
     say(f"Running it again, with a kill after step {middle}")
-    killed = _run_once(inputs[0], flags, {"end": flags.steps, "kill": middle})
+    killed = _run_once(inputs[0], flags, {"end": flags.steps, "kill": middle, "rest": _rest_seconds(inputs[0])})
     if not (kill := killed.first("kill")):
         raise TrainyardError(f"the second run's first attempt did not reach step {middle}. Run the drill again")
     verdict = drills.judge(whole, killed, kill, cut_at=flags.steps)
@@ -52,6 +55,12 @@ def run(flags: Flags) -> int:
     else:
         show("\n".join(drills.sentences(verdict)))
     return 0 if verdict.exact else FAILED
+
+
+def _rest_seconds(job: JobInput) -> int:
+    """Return the time in which the artifacts that a program has just written are stored, as a longer job's would be."""
+    artifacts = job.manifest["spec"].get("artifacts")
+    return Artifacts.model_validate(artifacts).quiet + ROUND_SECONDS if artifacts else 0
 
 
 def _run_once(job: JobInput, flags: Flags, plan: Json) -> drills.Run:
