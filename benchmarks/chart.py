@@ -3,6 +3,7 @@
 import math
 
 WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM = 720, 300, 50, 36, 560, 256
+LINE_HEIGHT = 14
 COLOURS = ("#0969da", "#bc4c00", "#1a7f37")
 
 
@@ -19,10 +20,12 @@ def lines(series, y_title, x_title):
     for tick in y_ticks:
         y = place(0, tick)[1]
         parts += [f'<path d="M{LEFT} {y}H{RIGHT}" stroke="#d0d7de"/>', _text(LEFT - 8, y + 4, f"{tick:g}", "end")]
-    for (name, line), colour in zip(series.items(), COLOURS, strict=False):
+    label_y = -math.inf
+    for (name, line), colour in sorted(zip(series.items(), COLOURS, strict=False), key=lambda pair: -pair[0][1][-1][1]):
+        label_y = max(place(*line[-1])[1] + 4, label_y + LINE_HEIGHT)
         points = " ".join("{},{}".format(*place(*point)) for point in line)
         parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts.append(_text(RIGHT + 8, place(*line[-1])[1] + 4, name, "start", colour))
+        parts.append(_text(RIGHT + 8, label_y, name, "start", colour))
     frame = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13"'
     return "\n".join([f"<svg {frame}>", *parts, "</svg>\n"])
 
