@@ -69,8 +69,8 @@ class Trainyard:
 class Bare(Trainyard):
     """Pods that run torchrun, which an ideal controller recreates at the moment of a kill."""
 
-    def __init__(self, cluster, namespace):
-        variables = {
+    def __init__(self, cluster, namespace, variables=None, **container):
+        variables = (variables or {}) | {
             "USER": "trainer",
             "OMP_NUM_THREADS": "1",
             "AWS_ENDPOINT_URL": cluster.settings["s3Endpoint"],
@@ -80,9 +80,9 @@ class Bare(Trainyard):
         }
         env = [{"name": name, "value": value} for name, value in variables.items()]
         secret = [{"secretRef": {"name": "s3"}}]
-        self._container = {"image": cluster.settings["trainerImage"], "env": env, "envFrom": secret}
+        self.container = {"image": cluster.settings["trainerImage"], "env": env, "envFrom": secret} | container
         self.job, self._earlier = (
-            groups.apply_bare(cluster, namespace, files("with_torch_save.py"), **self._container),
+            groups.apply_bare(cluster, namespace, files("with_torch_save.py"), **self.container),
             [],
         )
 
@@ -92,7 +92,7 @@ class Bare(Trainyard):
     def kill(self, node):
         super().kill(node)
         self._earlier, killed = self.steps(), time.time()
-        groups.recreate_bare(self.job, **self._container)
+        groups.recreate_bare(self.job, **self.container)
         return killed
 
 

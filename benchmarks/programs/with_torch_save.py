@@ -1,6 +1,7 @@
 """A script for bare pods. Rank 0 saves to S3 at Young's interval, the best for the time that a save takes."""
 
 import contextlib
+import datetime
 import math
 import os
 import time
@@ -12,7 +13,8 @@ import torch.distributed as dist
 
 FAULT_SECONDS, FILE = 60, "/tmp/checkpoint.pt"
 
-dist.init_process_group("gloo")
+# Under an elastic torchrun, only this timeout tells of a dead node. It must outlast rank 0's save.
+dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=int(os.environ.get("GLOO_SECONDS", 1800))))
 s3, key = boto3.client("s3"), os.environ["KEY"]
 model = torch.nn.parallel.DistributedDataParallel(workload.network())
 optimizer, start, interval = workload.optimizer_of(model), 0, 0.0

@@ -9,6 +9,8 @@ from trainyard_agent.reporting import (
     report_failure,
     report_resumed,
     report_snapshot,
+    report_steady_batch,
+    stays_in_resize,
     warn,
 )
 
@@ -20,6 +22,8 @@ __all__ = [
     "report_failure",
     "report_resumed",
     "report_snapshot",
+    "report_steady_batch",
     "spare_memory",
+    "stays_in_resize",
     "warn",
 ]

@@ -24,6 +24,7 @@ MAX_KEPT_METRICS = 1024
 MAX_KEPT_PATHS = 16
 MAX_WARNINGS = 8
 MAX_NAME = 63
+HANDOVER_FILE = "handover"
 MAX_TEXT = 2048
 MAX_WARNING = 512
 MAX_REASON = 128  # the operator keeps 63 of its letters and digits
@@ -154,6 +155,22 @@ def report_snapshot(step: int | None) -> None:
     """Say that the program keeps snapshots in memory, with the step of the newest one that is whole on all ranks."""
     with _status.edit() as status:
         status["snapshot"] = {"step": step}
+
+
+def report_steady_batch(shares: int = 0) -> None:
+    """Say that the global batch does not depend on the number of nodes, as long as that divides `shares`, if given."""
+    with _status.edit() as status:
+        status["batchShares"] = int(shares)
+
+
+def stays_in_resize() -> bool | None:
+    """Return whether this pod is in the next attempt if the job stops for a planned resize, and otherwise None."""
+    with (
+        contextlib.suppress(KeyError, OSError),
+        open(f"{os.environ[status_file.FOLDER_VARIABLE]}/{HANDOVER_FILE}") as file,
+    ):
+        return {"stays": True, "leaves": False}[file.read()]
+    return None
 
 
 def warn(reason: str, message: str) -> None:

@@ -20,6 +20,7 @@ class Task(NamedTuple):
     writers: str = "none"
     """The attempt's processes in this pod. trainyard_agent/store/writers.py has the values."""
     member: int = 0
+    node: int | None = None
     keeps_files: bool = False
     stored: int = 0
     asked: int = 0
@@ -27,6 +28,10 @@ class Task(NamedTuple):
     agreed: int = 0
     closed: bool = False
     record: dict[str, Any] | None = None
+
+    @property
+    def node_rank(self) -> int:
+        return self.member if self.node is None else self.node
 
 
 class AgentGone(Exception):

@@ -14,6 +14,7 @@ from trainyard.controller import members
 from trainyard.controller.faults import blame
 from trainyard.controller.reconcile import STAGES
 from trainyard.controller.runtime import Runtime
+from trainyard.controller.size import resizes
 from trainyard.controller.stages import stopping
 
 ANY = st.integers(0, 63)
@@ -178,8 +179,67 @@ class Machine(RuleBasedStateMachine):
             assert (status.phase, sorted(holding)) == ("Running", world.members)
 
 
-def test_the_invariants_hold():
-    run_state_machine_as_test(Machine, settings=QUICK)
+class ResizingMachine(Machine):
+    """The same for a job with spares or an elastic one, whose nodes are edited and whose cluster fills and empties."""
+
+    @initialize(budget=st.integers(0, 2), spares=st.integers(0, 1), elastic=st.booleans(), warm=st.booleans())
+    def begin(self, budget, spares, elastic, warm):
+        size = {"nodes": 3, "elastic": {"minNodes": 2}, "spareNodes": spares} if elastic else {"spareNodes": 1 + spares}
+        self.world, self.budget = World(restart={"maxFailures": budget}, **size), budget
+        self.broken, self.disrupted, self.completed = set(), set(), {}
+        self.checked = 0
+        if warm:
+            self.world.settle()
+
+    @rule(edits=st.lists(st.integers(2, 5), min_size=1, max_size=2), passes=st.integers(0, 3))
+    def nodes_are_edited(self, edits, passes):
+        for nodes in edits if self.world.job.spec.elastic else ():
+            self.world.edit(nodes=nodes)
+            self.world.seen_job = self.world.job
+            self.channel_outruns_the_watch(passes)
+
+    @rule(room=st.integers(1, 7))
+    def room_changes(self, room):
+        self.world.room = room
+
+    @rule(index=ANY, how=st.sampled_from(["evict", "remove"]))
+    def any_pod_is_taken(self, index, how):
+        """Also one that is a spare, a newcomer, or stopping for a resize."""
+        if name := pick([name for name, pod in self.world.pods.items() if pod.node and not pod.deleting], index):
+            self.disrupted.add(self.world.status.attempt)
+            getattr(self.world, how)(name)
+
+    @invariant()
+    def the_phase_is_true(self):
+        world, status = self.world, self.world.status
+        for placed in world.placements.values():
+            [nodes] = {nodes for _, nodes in placed.values()}
+            ranks = [rank for rank, _ in placed.values()]
+            assert nodes >= 2, "an attempt had too few nodes"
+            assert len(set(ranks)) == len(ranks) and max(ranks) < nodes, "two pods held one rank"  # noqa: PT018
+        placed = world.placements.get(status.attempt, {})
+        whole = {nodes for _, nodes in placed.values()} == {len(placed)}
+        assert status.phase != "Running" or whole, "Running, but a rank never started"
+        if status.phase == "Succeeded":
+            assert (whole, self.completed.get(status.attempt)) == (True, set(placed)), "Succeeded, but a rank did not"
+        assert (status.phase == "Failed") == (status.failures > self.budget)
+        assert status.restarts <= status.failures + status.disruptions, "a resize was counted as a restart"
+
+    def teardown(self):
+        """Once the faults end and there is room, the job has its full size and its spares, or holds nothing."""
+        if world := getattr(self, "world", None):
+            world.room = 99
+            world.settle(30)
+            world.now += resizes.LONGEST_HOLD
+            world.restart_operator()
+            super().teardown()
+            spec, nodes = world.job.spec, world.status.nodes
+            assert world.status.phase != "Running" or (nodes.training, nodes.spare) == (spec.nodes, spec.spare_nodes)
+
+
+@pytest.mark.parametrize("machine", [Machine, ResizingMachine])
+def test_the_invariants_hold(machine):
+    run_state_machine_as_test(machine, settings=QUICK)
 
 
 def charge_without_a_fresh_read(monkeypatch):

@@ -12,8 +12,9 @@ from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 from trainyard.cluster.cache import Cache
 from trainyard.controller.members import member_names
-from trainyard.controller.observation import Observation, ReceivedReport
+from trainyard.controller.observation import Observation, ReceivedReport, Refusal
 from trainyard.controller.orders import orders_for
+from trainyard.controller.pods.complaints import Obstacle
 from trainyard.controller.pods.pod_faults import pod_fault
 from trainyard.controller.pods.state import PodState
 from trainyard.controller.reconcile import reconcile
@@ -50,6 +51,10 @@ class World:
         self.job = Job("job", "space", "uid", Spec.model_validate({"script": "a.py", "nodes": 2} | spec), Status())
         self.pods, self.agents, self.bodies = {}, {}, {}
         self.statuses, self.events, self.started = [], [], {}
+        self.placements = {}
+        """For each attempt, the node rank and the number of nodes that each of its pods was started with."""
+        self.room, self.quota = None, None
+        """How many pods the nodes have room for, and how many the namespace may have."""
         self.deleted = False
         self.rival_at = float("-inf")
         self.restart_operator()
@@ -90,21 +95,21 @@ class World:
             if self.cache.get(uid) and not (old and old.pod_uid == uid and old.report.sequence > report.sequence):
                 self.reports[name] = ReceivedReport(report, uid, self.now)
 
-    def plan(self, fresh=False):
+    def plan(self, fresh=False, refusal=None):
         pods = {pod.name: pod for pod in self.cache.all()}
         seen = Observation(self.seen_job, SETTINGS, self.now, pods, dict(self.reports), self.listening_since, fresh)
-        return reconcile(replace(seen, rival_at=self.rival_at))
+        return reconcile(replace(seen, rival_at=self.rival_at, refusal=refusal))
 
-    def operate(self, write_fails=False, actions=None):
+    def operate(self, write_fails=False, actions=None, refusal=None):
         """One pass. It gets through `actions` of its actions."""
-        plan = self.plan()
+        plan = self.plan(refusal=refusal)
         if plan.needs_fresh_pods:
             self.list_pods()
             plan = self.plan(fresh=True)
         if plan.status != self.seen_job.status:
             if write_fails or self.seen_job.version != self.job.version:
                 self.seen_job = self.job
-                return
+                return None
             stored = Status.model_validate(plan.status.to_json())
             self.seen_job = self.job = replace(self.job, status=stored, version=next(self._versions))
             self.statuses.append(stored)
@@ -112,14 +117,24 @@ class World:
         self.deleted |= plan.actions.delete_job
         work = [(self._delete, removal) for removal in plan.actions.delete]
         work += [(self._end, pod) for pod in plan.actions.end] + [(self._create, pod) for pod in plan.actions.create]
+        work += [(self._relabel, pair) for pair in plan.actions.relabel]
         for act, subject in work[:actions]:
+            if act == self._create and self.quota is not None and len(self.pods) >= self.quota:
+                assert not refusal, "the pass that learnt of a refusal created a pod"
+                return self.operate(refusal=Refusal("exceeded quota", permanent=False))
             act(subject)
+        return None
+
+    def _relabel(self, pair):
+        if pair[0].name in self.pods:
+            self.cache.put(self.change(pair[0].name, node_rank=pair[1]))
 
     def _create(self, body):
         name = body["metadata"]["name"]
         if name not in self.pods:
             self.bodies[name] = body
-            self.pods[name] = PodState(name, f"uid-{next(self._versions)}", self.job.uid)
+            rank = body["metadata"]["labels"].get("trainyard.dev/node-rank")
+            self.pods[name] = PodState(name, f"uid-{next(self._versions)}", self.job.uid, node_rank=rank and int(rank))
             self.cache.put(self.change(name))
 
     def _delete(self, removal):
@@ -152,12 +167,16 @@ class World:
         pod, agent = self.pods[name], self.agents.get(name)
         if agent and not agent.powered:
             return
+        if self.room is not None and not (pod.node or pod.deleting):
+            full = sum(bool(other.node and not other.released) for other in self.pods.values()) >= self.room
+            if full != bool(pod.obstacle):
+                pod = self.change(name, obstacle=Obstacle("Unschedulable", "no room") if full else None)
         if pod.deleting and (not agent or self.now >= pod.due_at):
             self.remove(name)
         elif agent and (pod.deleting or pod.told_to_end):
             agent.terminating = True
         elif not (agent or pod.ended or pod.obstacle):
-            node = f"node{self.bodies[name]['metadata']['labels']['trainyard.dev/node-rank']}"
+            node = f"node{name.split('-')[1]}"
             self.change(name, node=node, scheduled_at=self.now, accepted=True, started_at=self.now)
             self.agents[name] = Agent()
 
@@ -188,6 +207,7 @@ class World:
             )
             if runs:
                 self.started.setdefault(order.attempt, []).append(name)
+                self.placements.setdefault(order.attempt, {})[name] = order.node_rank, order.nodes
         self.in_flight.append(("report", name, (self.pods[name].uid, agent.report())))
 
     def fail(self, name, kind="Error", **more):

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 import signal
 import sys
 import threading
@@ -12,6 +13,7 @@ import pytest
 from tests.checkpoint.runs import succeeded
 from tests.ctr.runs import assert_same, failure, model_files
 from tests.trainers.ranks import trainer
+from trainyard_checkpoint import checkpointer
 from trainyard_checkpoint.saving import votes
 
 
@@ -57,6 +59,29 @@ def test_another_size_goes_on_with_the_same_samples_and_dropout(launch, tmp_path
     assert ranks[0].note["resumed"]["step"] == 4
     assert_same(model_files(ranks), unbroken, 1e-6)
     assert "dropout is 0.5 there" in failure(launch("dcn", 1, maxSteps=8, dropout=0.1))
+
+
+def resized(staying, step, *arguments, module):
+    """The trainer with a pod for each rank, asked at that step to go on with so many ranks."""
+    rank = int(os.environ["RANK"])
+    os.environ["TRAINYARD_MEMORY"] += f"/{rank}"
+    checkpointer.stays_in_resize = lambda: rank < staying
+    signalled(signal.SIGTERM, 0, step, *arguments, module=module)
+
+
+def test_sharded_tables_go_through_resizes_in_memory_and_end_as_at_one_size(launch, tmp_path, monkeypatch):
+    run = functools.partial(launch, "dlrm", maxSteps=12, globalBatchSize=500)
+    unbroken = model_files(run(1))
+    variables = {"CHECKPOINT_URI": tmp_path / "run", "MEMORY": tmp_path / "pods", "JOB_UID": "uid"}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TRAINYARD_{name}", str(value))
+    for attempt, (size, staying, step) in enumerate([(4, 2, 3), (2, 3, 7), (3, 3, 99)], start=1):
+        monkeypatch.setenv("TRAINYARD_ATTEMPT", str(attempt))
+        ranks = succeeded(run(size, program=functools.partial(resized, staying, step)), 143 if attempt < 3 else 0)
+        for leaver in range(staying, size):
+            shutil.rmtree(tmp_path / "pods" / str(leaver))
+        assert attempt == 1 or ranks[0].note["resumed"] == {"uri": "memory", "step": 4 * attempt - 4, "job": None}
+    assert_same(model_files(ranks), unbroken, 1e-6)
 
 
 def naming_imports(*arguments, module):

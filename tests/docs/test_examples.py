@@ -18,6 +18,7 @@ RUN_BY = {
     "checkpoints": "test_own_code.py::test_the_example_succeeds",
     "dcn": "test_trainers.py::test_dcn_on_s3",
     "dlrm": "test_trainers.py::test_dlrm_on_hdfs",
+    "elastic": "test_size.py::test_kubectl_scale_shrinks_and_grows_a_job_which_trains_as_one_process_would",
     "hf-trainer": "test_frameworks.py::test_the_example_saves_on_an_eviction_and_goes_on_from_there",
     "lightning": "test_frameworks.py::test_the_example_saves_on_an_eviction_and_goes_on_from_there",
     "mnist": "test_mnist.py::test_the_example_trains_on_two_nodes_and_shows_its_result",

@@ -36,6 +36,15 @@ def test_own_code_reports_without_harm_outside_a_job():
     assert execute(snippet("own-code"), step=1, total=2, loss=0.5, speed=100)["report"]
 
 
+def test_size():
+    import torch
+
+    model, inputs = torch.nn.Linear(2, 1), torch.randn(600, 2)
+    given = {"inputs": inputs, "targets": inputs.sum(1, keepdim=True), "mean_loss": torch.nn.functional.mse_loss}
+    names = execute(snippet("size"), model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0.3), **given)
+    assert (names["step"].number, float(names["loss"].detach()) < 0.01) == (9, True)
+
+
 def test_local(capsys):
     assert execute(snippet("local"), manifest=script("print('hello')"))["status"].phase == "Succeeded"
     assert "hello" in capsys.readouterr().out

@@ -201,3 +201,31 @@ def test_a_ray_cluster_waits_in_the_queue_and_can_be_preempted(submit, queue):
     job.until(attempt=2, phase="Running")
     job.edit(suspend=True)
     eventually(lambda: queue() == 0, "the quota to be free")
+
+
+def test_an_elastic_job_starts_at_its_admitted_size_and_another_size_is_admitted_anew(submit, queue):
+    job = submit("elastic", nodes=3, elastic={"minNodes": 1})
+    job.until(lambda status: "quota" in status["message"], reason="Queued")
+    job.edit(nodes=2)
+    assert (job.until(phase="Running")["nodes"]["training"], queue()) == (2, 2)
+    first = workloads(job)
+    faults.evict(job)
+    job.until(lambda status: status["nodes"]["training"] == 1, phase="Running")
+    job.until(lambda status: status["nodes"]["training"] == 2, phase="Running")
+    assert workloads(job) == first
+    job.edit(nodes=1)
+    status = job.until(lambda status: status["nodes"]["training"] == 1, phase="Running")
+    eventually(lambda: queue() == 1 and not workloads(job) & first, "the first Workload to go")
+    assert (status["failures"], status["disruptions"]) == (0, 1)
+
+
+def test_a_spare_is_admitted_with_its_job_and_gives_its_quota_back_at_the_end(submit, queue):
+    job = submit("spared", nodes=1, spareNodes=1)
+    job.until(lambda status: status["nodes"]["spare"] == 1, phase="Running")
+    assert queue() == 2
+    faults.evict(job, 0)
+    job.until(lambda status: status["nodes"]["spare"] == 1, phase="Running", attempt=2)
+    job.logs("] attempt 2\n")
+    faults.send(job, "USR1", 1, 0)
+    job.succeeds()
+    eventually(lambda: queue() == 0 and len(job.pods()) == 1, "the quota to be free")

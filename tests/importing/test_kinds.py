@@ -95,6 +95,18 @@ def test_a_full_job(kind):
             {"restart": {"maxFailures": 9}, "processesPerNode": 2, "nodes": 2},
             ["maxReplicas"],
         ),
+        (
+            pytorch_job(pod(command=["torchrun", "a.py"]), elasticPolicy={"minReplicas": 1, "maxReplicas": 4}),
+            {"nodes": 4, "elastic": {"minNodes": 1}, "script": "a.py"},
+            [],
+        ),
+        (
+            pytorch_job(
+                pod(command=["torchrun", "a.py"]), elasticPolicy={"maxReplicas": 4, "metrics": [{"type": "x"}]}
+            ),
+            {"nodes": 4, "elastic": None},
+            ["metrics"],
+        ),
         (pytorch_job(nprocPerNode="cpu"), {"processesPerNode": None}, ["nprocPerNode"]),
         (pytorch_job(runPolicy={"schedulingPolicy": {"queue": "q"}}), {"podTemplate": None}, ["schedulingPolicy"]),
         (pytorch_job(pod(env=[{"name": "MASTER_ADDR", "value": "job-master-0"}])), {"env": None}, ["env[0]"]),

@@ -60,7 +60,9 @@ def test_ranks_and_micro_batches_do_not_change_the_result(launch, tmp_path):
     tiny.write_texts(tmp_path / "train.jsonl", tiny.texts(13))
     tiny.write_texts(tmp_path / "eval.jsonl", tiny.texts(1, seed=1))
     run = functools.partial(launch, data=tmp_path, epochs=2, maxGradientNorm=0)
-    one, three = run(1, batchSize=6), run(3, accumulationSteps=2)
+    one, three, any_size = run(1, batchSize=6), run(3, accumulationSteps=2), run(2, globalBatchSize=6, batchSize=2)
+    torch.testing.assert_close(weights(any_size), weights(one), rtol=0, atol=2e-4)
+    assert [ranks[0].note.get("batchShares") for ranks in (one, three, any_size)] == [None, None, 0]
     torch.testing.assert_close(weights(three), weights(one), rtol=0, atol=2e-4)
     for name in ("loss", "evalLoss", "evalRows"):
         assert float(three[0].note["metrics"][name]) == pytest.approx(float(one[0].note["metrics"][name]), rel=1e-4)

@@ -7,12 +7,13 @@ from trainyard_agent import JobError
 from trainyard_checkpoint.settings import Settings
 
 if TYPE_CHECKING:
+    from trainyard_checkpoint.batches import Batches
     from trainyard_checkpoint.checkpointer import Checkpointer
     from trainyard_checkpoint.reading.loading import load
 
-__all__ = ["Checkpointer", "JobError", "Settings", "load"]
+__all__ = ["Batches", "Checkpointer", "JobError", "Settings", "load"]
 
-_NEED_TORCH = {"Checkpointer": "checkpointer", "load": "reading.loading"}
+_NEED_TORCH = {"Batches": "batches", "Checkpointer": "checkpointer", "load": "reading.loading"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from trainyard_agent import busy
+from trainyard_agent import busy, stays_in_resize
 from trainyard_checkpoint import drill
 from trainyard_checkpoint.fencing import Owner
 from trainyard_checkpoint.fencing.store import Store
@@ -106,7 +106,8 @@ class Checkpointer:
         if agreed.fail:
             self.wait()
         if agreed.stop:
-            self.save(step)
+            if not self._hand_over(claim, step):
+                self.save(step)
             self._release(claim, keep_snapshots=True)
             raise SystemExit(EXIT_CODE)
         if agreed.save or (self._settings.every_steps and step % self._settings.every_steps == 0):
@@ -170,6 +171,16 @@ class Checkpointer:
             if staged := claim.snapshots and claim.snapshots.stage(step, claim.writer.saves + 1, self._memo()):
                 claim.buffer.free()
             claim.writer.start(staged or claim.buffer.stage(), step, optional)
+
+    def _hand_over(self, claim: _Claim, step: int) -> bool:
+        """In a planned resize, leave a snapshot with the pods that stay. Return False if the state must be saved."""
+        self.wait()
+        stays = stays_in_resize()
+        if not claim.snapshots or claim.ranks.on_any(stays is None):
+            return False
+        with busy():
+            self._before_save(step)
+            return claim.snapshots.hand_over(_counted(step), self._memo(), bool(stays))
 
     def _memo(self) -> dict[str, Any]:
         return {"last_save": self._last_save, "due_in": self._due_at - time.monotonic()}

@@ -23,6 +23,9 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.nodes
+        statusReplicasPath: .status.nodes.training
     additionalPrinterColumns:
     - name: Phase
       type: string
@@ -128,7 +131,12 @@ spec:
                         maximum: 1000000
                         minimum: 1
                         type: integer
-                        description: 'Rows in each rank''s batch. Default: 64 shared among the ranks.'
+                        description: 'Rows in each rank''s batch. Default: a share of globalBatchSize.'
+                      globalBatchSize:
+                        maximum: 100000000
+                        minimum: 1
+                        type: integer
+                        description: 'Rows in each step, however many ranks share them. Default: 64, unless batchSize is set.'
                       learningRate:
                         default: 0.01
                         description: SGD's learning rate. It falls to zero over the second half of the run.
@@ -168,6 +176,9 @@ spec:
                     required:
                     - data
                     type: object
+                    x-kubernetes-validations:
+                    - message: give either batchSize or globalBatchSize
+                      rule: '!(has(self.batchSize) && has(self.globalBatchSize))'
                   movielens:
                     description: Predicts ratings from user and movie tables, with Ray Data and Ray Train. For DLRM on click
                       data, see dlrm.
@@ -370,7 +381,13 @@ spec:
                         maximum: 1000000
                         minimum: 1
                         type: integer
-                        description: 'Rows in each rank''s batch. Default: 1,024 shared among the ranks.'
+                        description: 'Rows in each rank''s batch. Default: a share of globalBatchSize.'
+                      globalBatchSize:
+                        maximum: 100000000
+                        minimum: 1
+                        type: integer
+                        description: 'Rows in each step, however many ranks share them. Default: 1,024, unless batchSize is
+                          set.'
                       embeddingLearningRate:
                         exclusiveMinimum: true
                         maximum: 1000000000000000.0
@@ -494,6 +511,9 @@ spec:
                     required:
                     - data
                     type: object
+                    x-kubernetes-validations:
+                    - message: give either batchSize or globalBatchSize
+                      rule: '!(has(self.batchSize) && has(self.globalBatchSize))'
                   dcn:
                     description: 'Deep & Cross Network: embedding tables, then cross layers beside a deep network.'
                     properties:
@@ -554,7 +574,13 @@ spec:
                         maximum: 1000000
                         minimum: 1
                         type: integer
-                        description: 'Rows in each rank''s batch. Default: 1,024 shared among the ranks.'
+                        description: 'Rows in each rank''s batch. Default: a share of globalBatchSize.'
+                      globalBatchSize:
+                        maximum: 100000000
+                        minimum: 1
+                        type: integer
+                        description: 'Rows in each step, however many ranks share them. Default: 1,024, unless batchSize is
+                          set.'
                       embeddingLearningRate:
                         exclusiveMinimum: true
                         maximum: 1000000000000000.0
@@ -678,6 +704,9 @@ spec:
                     required:
                     - data
                     type: object
+                    x-kubernetes-validations:
+                    - message: give either batchSize or globalBatchSize
+                      rule: '!(has(self.batchSize) && has(self.globalBatchSize))'
                   modernbert:
                     description: Continued masked-language-model training of ModernBERT.
                     properties:
@@ -768,6 +797,11 @@ spec:
                         maximum: 1000000
                         minimum: 1
                         type: integer
+                      globalBatchSize:
+                        maximum: 100000000
+                        minimum: 1
+                        type: integer
+                        description: Rows in each step, however many ranks share them. It takes the place of accumulationSteps.
                       maxLength:
                         default: 8192
                         description: Rows are cut to this many tokens, or to the model's context if that is shorter. They
@@ -824,6 +858,9 @@ spec:
                     required:
                     - data
                     type: object
+                    x-kubernetes-validations:
+                    - message: give either accumulationSteps or globalBatchSize
+                      rule: '!has(self.globalBatchSize) || self.accumulationSteps == 1'
                   averaging:
                     description: 'Federated averaging with Ray tasks: each trains a small network on its own samples, and
                       they are averaged.'
@@ -1093,10 +1130,36 @@ spec:
                   rule: '!has(self.address) || self.address.startsWith(''https://'') || !(has(self.secretName) || self.forwardSecrets)'
               nodes:
                 default: 1
-                description: 'Pods that train: PyTorch''s nodes, or Ray''s workers.'
+                description: 'Pods that train: PyTorch''s nodes, or Ray''s workers. With elastic, it is the most.'
                 maximum: 4096
                 minimum: 1
                 type: integer
+              elastic:
+                description: Lets the job train on any number of nodes from minNodes to nodes, which may then be edited at
+                  any time.
+                properties:
+                  minNodes:
+                    description: The fewest nodes that the job trains on. With fewer, it waits.
+                    maximum: 4096
+                    minimum: 1
+                    type: integer
+                  multipleOf:
+                    maximum: 4096
+                    minimum: 1
+                    type: integer
+                    description: 'The job trains only on multiples of this many nodes. Default: 1.'
+                required:
+                - minNodes
+                type: object
+                x-kubernetes-validations:
+                - message: minNodes must be a multiple of multipleOf
+                  rule: '!has(self.multipleOf) || self.minNodes % self.multipleOf == 0'
+              spareNodes:
+                maximum: 256
+                minimum: 0
+                type: integer
+                description: Further pods that wait, installed and warm, to take a lost one's rank. They hold GPUs as the
+                  others do.
               processesPerNode:
                 maximum: 256
                 minimum: 1
@@ -1682,6 +1745,25 @@ spec:
                 || has(self.trainer.averaging))'
             - message: restart.preload works with a trainer, script or module, but not with a command or an entrypoint
               rule: '!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module)'
+            - message: nodes must be at least elastic.minNodes
+              rule: '!has(self.elastic) || self.elastic.minNodes <= self.nodes'
+            - message: nodes must be a multiple of elastic.multipleOf
+              rule: '!has(self.elastic) || !has(self.elastic.multipleOf) || self.nodes % self.elastic.multipleOf == 0'
+            - message: 'an image''s own entrypoint cannot be given another rank or size: for elastic and spareNodes, give
+                the entrypoint as command'
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.elastic)
+                || has(self.spareNodes) && self.spareNodes > 0)
+            - message: 'elastic and spareNodes go on in the pods that are there: leave restart.inPlace out'
+              rule: self.restart.inPlace || !(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)
+            - message: 'Ray replaces a lost worker while the driver runs on: leave spareNodes out'
+              rule: '!has(self.spareNodes) || self.spareNodes == 0 || !(has(self.runtime) ? self.runtime == ''Ray'' : has(self.trainer)
+                && (has(self.trainer.movielens) || has(self.trainer.averaging)))'
+            - message: 'the workers of a KubeRay or an external cluster are not the job''s to add and remove: use ray.cluster:
+                Pods'
+              rule: '!(has(self.elastic) && has(self.ray)) || !(has(self.ray.address) || has(self.ray.cluster) && self.ray.cluster
+                != ''Pods'')'
+            - message: 'movielens and averaging learn something else with another number of workers: leave elastic out'
+              rule: '!(has(self.elastic) && has(self.trainer)) || !(has(self.trainer.movielens) || has(self.trainer.averaging))'
             - rule: 'oldSelf.suspend || (has(self.trainer) ? has(oldSelf.trainer) && self.trainer == oldSelf.trainer : !has(oldSelf.trainer))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .trainer
@@ -1722,9 +1804,18 @@ spec:
             - rule: 'oldSelf.suspend || (has(self.ray) ? has(oldSelf.ray) && self.ray == oldSelf.ray : !has(oldSelf.ray))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .ray
-            - rule: 'oldSelf.suspend || (has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes))'
-              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+            - rule: 'has(oldSelf.elastic) || oldSelf.suspend || (has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes
+                : !has(oldSelf.nodes))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first. trainyard scale does that
+                for you, and an elastic job needs none of it'
               fieldPath: .nodes
+            - rule: 'oldSelf.suspend || (has(self.elastic) ? has(oldSelf.elastic) && self.elastic == oldSelf.elastic : !has(oldSelf.elastic))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .elastic
+            - rule: 'oldSelf.suspend || (has(self.spareNodes) ? has(oldSelf.spareNodes) && self.spareNodes == oldSelf.spareNodes
+                : !has(oldSelf.spareNodes))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .spareNodes
             - rule: 'oldSelf.suspend || (has(self.processesPerNode) ? has(oldSelf.processesPerNode) && self.processesPerNode
                 == oldSelf.processesPerNode : !has(oldSelf.processesPerNode))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
@@ -1880,6 +1971,9 @@ spec:
               restarts:
                 description: Attempts begun because of a failure or a disruption.
                 type: integer
+              resizes:
+                type: integer
+                description: How often an elastic job has gone on at another size.
               nodes:
                 description: How much of the group is there.
                 properties:
@@ -1887,10 +1981,16 @@ spec:
                     description: Pods that train or are ready to.
                     type: integer
                   desired:
-                    description: Pods that the job needs.
+                    description: Pods that the job asks for.
                     type: integer
+                  training:
+                    type: integer
+                    description: Pods that have a rank in the running attempt.
+                  spare:
+                    type: integer
+                    description: Further pods that are ready, in a job that is elastic or has spares.
                   summary:
-                    description: Both numbers, as kubectl get shows them.
+                    description: Ready and desired, as kubectl get shows them.
                     type: string
                 required:
                 - ready
@@ -2099,7 +2199,8 @@ spec:
                     type: integer
                   goodputPercent:
                     type: number
-                    description: The share of training and recovering that went into work that was kept.
+                    description: The share of training and recovering that went into work that was kept. Training on half
+                      of nodes counts half.
                   lostSteps:
                     type: integer
                     description: Steps that were done again after restarts.
@@ -2239,6 +2340,9 @@ spec:
                       wasted:
                         description: The part of training that no checkpoint kept.
                         type: number
+                      short:
+                        description: The part of training that the nodes which an elastic job lacked would have done.
+                        type: number
                       lostSteps:
                         description: See time.lostSteps.
                         type: integer
@@ -2300,6 +2404,7 @@ spec:
                             enum:
                             - Request
                             - Disruption
+                            - Resize
                             - Limit
                             - Signal
                             - Error
@@ -2400,6 +2505,49 @@ spec:
                         type: number
                         description: Since when the attempt stores no further set.
                     type: object
+                  size:
+                    description: What the operator remembers only of a job that is elastic or has spares.
+                    properties:
+                      full:
+                        description: The value of nodes when the job first started. A Trainer's global batch is that of so
+                          many nodes.
+                        type: integer
+                      trained:
+                        description: How many nodes trained last.
+                        type: integer
+                      shares:
+                        type: integer
+                        description: The number of equal parts that the program's batch has. The job trains only on sizes
+                          that divide it.
+                      target:
+                        type: integer
+                        description: The size that a resize under way is to reach.
+                      settleBy:
+                        type: number
+                        description: Until when a suspension waits for the attempt after a resize, since only memory has the
+                          newest state.
+                      gatheringSince:
+                        type: number
+                        description: Since when enough pods have been ready to start, or to grow.
+                      lostAt:
+                        description: When the last disruption was counted.
+                        type: number
+                      hold:
+                        description: For how many seconds after that the job does not grow.
+                        type: number
+                      retryAt:
+                        type: number
+                        description: No pod without a rank is created before this time.
+                      refusal:
+                        type: string
+                        description: Why the API server last refused such a pod.
+                      nextSerial:
+                        description: The serial of the next member that is added, so that no pod's name is used twice.
+                        type: integer
+                      imports:
+                        type: string
+                        description: The modules that the training pods keep warm, with spaces between them.
+                    type: object
                   snapshotsSince:
                     description: Snapshots of attempts before this one are not to be resumed.
                     type: integer
@@ -2408,7 +2556,8 @@ spec:
                       it did not name.
                     type: boolean
                   addresses:
-                    description: For each member, its pod's address when the ranks last started, if members probe each other.
+                    description: By member id, the address of each pod that had a rank at the last start, if members probe
+                      each other.
                     items:
                       type: string
                     type: array
@@ -2438,6 +2587,7 @@ spec:
                         enum:
                         - Request
                         - Disruption
+                        - Resize
                         - Limit
                         - Signal
                         - Error

@@ -9,13 +9,16 @@ metadata:
   {{- include "trainyard.metadataOf" (dict "root" $ "name" $name "labels" $labels) | nindent 2 }}
 rules:
   - apiGroups: [trainyard.dev]
-    resources: [trainingjobs, trainingjobs/status]
+    resources: [trainingjobs, trainingjobs/status, trainingjobs/scale]
     verbs: [get, list, watch]
   {{- if ne $role "view" }}
   # Never the status, which is the operator's state.
   - apiGroups: [trainyard.dev]
     resources: [trainingjobs]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [trainyard.dev]
+    resources: [trainingjobs/scale]
+    verbs: [update, patch]
   {{- end }}
 {{- end }}
 {{- end }}

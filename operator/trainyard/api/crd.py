@@ -90,6 +90,10 @@ def _edit_rules() -> list[Json]:
     rules = {
         path: (f"oldSelf.suspend || ({UNCHANGED.format(path)})", not_now) for path in _frozen_paths(Spec, Spec.editable)
     }
+    rules["nodes"] = (
+        f"has(oldSelf.elastic) || {rules['nodes'][0]}",
+        f"{not_now}. trainyard scale does that for you, and an elastic job needs none of it",
+    )
     for path, value in (("runtime", USES_RAY), ("ray.cluster", RAY_CLUSTER)):
         rules[path] = f"{value.format('self')} == {value.format('oldSelf')}", never
     return [{"rule": rule, "message": message, "fieldPath": f".{path}"} for path, (rule, message) in rules.items()]
@@ -113,7 +117,10 @@ def definition() -> dict[str, Any]:
         "name": names.VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        "subresources": {
+            "status": {},
+            "scale": {"specReplicasPath": ".spec.nodes", "statusReplicasPath": ".status.nodes.training"},
+        },
         "additionalPrinterColumns": [
             {"name": name, "type": kind, "jsonPath": path, "priority": int(wide)} for name, kind, path, wide in COLUMNS
         ],

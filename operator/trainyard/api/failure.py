@@ -31,6 +31,7 @@ class Kind(StrEnum):
 
     REQUEST = "Request"
     DISRUPTION = "Disruption"
+    RESIZE = "Resize"
     LIMIT = "Limit"
     SIGNAL = "Signal"
     ERROR = "Error"

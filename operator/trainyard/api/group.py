@@ -66,6 +66,8 @@ class Clock(Record):
     """The value of recovering when the last fault came."""
     wasted: float = 0
     """The part of training that no checkpoint kept."""
+    short: float = Field(0, exclude_if=not_)
+    """The part of training that the nodes which an elastic job lacked would have done."""
     lost_steps: int = Field(0, exclude_if=not_)
     """See time.lostSteps."""
     setback: Setback | None = None
@@ -142,6 +144,35 @@ class Round(Record):
     """Since when the attempt stores no further set."""
 
 
+class Sizing(Record):
+    """What the operator remembers only of a job that is elastic or has spares."""
+
+    full: int = 0
+    """The value of nodes when the job first started. A Trainer's global batch is that of so many nodes."""
+    trained: int = 0
+    """How many nodes trained last."""
+    shares: int | None = None
+    """The number of equal parts that the program's batch has. The job trains only on sizes that divide it."""
+    target: int | None = None
+    """The size that a resize under way is to reach."""
+    settle_by: float | None = None
+    """Until when a suspension waits for the attempt after a resize, since only memory has the newest state."""
+    gathering_since: float | None = None
+    """Since when enough pods have been ready to start, or to grow."""
+    lost_at: float = 0
+    """When the last disruption was counted."""
+    hold: float = 0
+    """For how many seconds after that the job does not grow."""
+    retry_at: float | None = None
+    """No pod without a rank is created before this time."""
+    refusal: str | None = None
+    """Why the API server last refused such a pod."""
+    next_serial: int = 0
+    """The serial of the next member that is added, so that no pod's name is used twice."""
+    imports: str | None = None
+    """The modules that the training pods keep warm, with spaces between them."""
+
+
 class Group(Record):
     """The operator's own record of the current attempt. Not an interface: read the other fields."""
 
@@ -168,12 +199,13 @@ class Group(Record):
     code: PinnedCode | None = None
     ray: RayGroup | None = None
     round: Round | None = None
+    size: Sizing | None = None
     snapshots_since: int = Field(0, exclude_if=not_)
     """Snapshots of attempts before this one are not to be resumed."""
     frugal: bool = Field(False, exclude_if=not_)
     """Whether the job has run out of memory, and so has neither snapshots nor a warm parent that it did not name."""
     addresses: list[str] = Field(default_factory=list, exclude_if=not_)
-    """For each member, its pod's address when the ranks last started, if members probe each other."""
+    """By member id, the address of each pod that had a rank at the last start, if members probe each other."""
 
     address: str | None = None
     """Rank 0's address."""

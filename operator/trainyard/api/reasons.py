@@ -71,6 +71,8 @@ class Reason(StrEnum):
         Category.NORMAL,
         "The spec was edited during a suspension, so the attempt stops and its pods are made anew.",
     )
+    RESIZING = ("Resizing", Category.NORMAL, "The ranks of an [elastic job](size.md) stop to go on at another size.")
+    RESIZED = ("Resized", Category.NORMAL, "An elastic job has gone on with more nodes or with fewer.")
     PODS_OUTDATED = (
         "PodsOutdated",
         Category.NORMAL,
@@ -668,6 +670,12 @@ class Reason(StrEnum):
         Category.WARNING,
         "A local run leaves out the fields that only a cluster can honour.",
         "To use the fields that the message names, submit without --local.",
+    )
+    BATCH_CHANGES = (
+        "BatchChanges",
+        Category.WARNING,
+        "An [elastic job](size.md) runs a program whose global batch depends on the number of nodes.",
+        "Use trainyard_checkpoint.Batches, checkpoint.automatic, or a trainer's globalBatchSize: docs/size.md.",
     )
     CHECKPOINT_RANKS_CHANGED = (
         "CheckpointRanksChanged",

@@ -79,4 +79,4 @@ def nodes_wanted(cluster: RayCluster | None, spec: Spec) -> int:
 
 
 def group_size(cluster: RayCluster | None, spec: Spec) -> int:
-    return len(_ROLES[cluster]) - 1 + nodes_wanted(cluster, spec)
+    return len(_ROLES[cluster]) - 1 + nodes_wanted(cluster, spec) + (spec.spare_nodes or 0)

@@ -12,6 +12,7 @@ from trainyard.api.pod_fields import EnvFrom, EnvVar, Name, Quantity, Resources,
 from trainyard.api.ray import Head, Ray
 from trainyard.api.recovery import MAX_SECONDS, Checkpoint, ModuleName, Restart, Timeouts
 from trainyard.api.scheduling import Scheduling
+from trainyard.api.size import MAX_NODES, Elastic
 from trainyard.api.trainers import Trainer
 
 MAX_CODE_BYTES = 64 * 1024
@@ -21,6 +22,8 @@ USES_RAY = (
 )
 """Spec.uses_ray, in CEL."""
 HAS_AGENT = "has(self.trainer) || has(self.script) || has(self.module) || has(self.command)"
+CHANGES_RANKS = "(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)"
+"""Spec.changes_ranks, in CEL."""
 
 NO_PASSWORD = {"!self.matches('://[^/ ]*:[^/ ]*@')": "must not hold a password: set PIP_INDEX_URL from a Secret in env"}
 Requirement = Annotated[str, StringConstraints(min_length=1, max_length=512), Field(json_schema_extra=cel(NO_PASSWORD))]
@@ -161,6 +164,27 @@ class Spec(Model):
         "!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module)": (
             "restart.preload works with a trainer, script or module, but not with a command or an entrypoint"
         ),
+        "!has(self.elastic) || self.elastic.minNodes <= self.nodes": "nodes must be at least elastic.minNodes",
+        "!has(self.elastic) || !has(self.elastic.multipleOf) || self.nodes % self.elastic.multipleOf == 0": (
+            "nodes must be a multiple of elastic.multipleOf"
+        ),
+        f"{HAS_AGENT} || !{CHANGES_RANKS}": (
+            "an image's own entrypoint cannot be given another rank or size: for elastic and spareNodes, "
+            "give the entrypoint as command"
+        ),
+        f"self.restart.inPlace || !{CHANGES_RANKS}": (
+            "elastic and spareNodes go on in the pods that are there: leave restart.inPlace out"
+        ),
+        f"!has(self.spareNodes) || self.spareNodes == 0 || !{USES_RAY.format('self')}": (
+            "Ray replaces a lost worker while the driver runs on: leave spareNodes out"
+        ),
+        "!(has(self.elastic) && has(self.ray)) || "
+        "!(has(self.ray.address) || has(self.ray.cluster) && self.ray.cluster != 'Pods')": (
+            "the workers of a KubeRay or an external cluster are not the job's to add and remove: use ray.cluster: Pods"
+        ),
+        "!(has(self.elastic) && has(self.trainer)) || !(has(self.trainer.movielens) || has(self.trainer.averaging))": (
+            "movielens and averaging learn something else with another number of workers: leave elastic out"
+        ),
     }
     editable: ClassVar[dict[str, Any]] = {
         "suspend": True,
@@ -196,8 +220,11 @@ class Spec(Model):
     """What coordinates the pods. Default: what the trainer needs, else PyTorch."""
     ray: Ray | None = None
 
-    nodes: int = Field(1, ge=1, le=4096)
-    """Pods that train: PyTorch's nodes, or Ray's workers."""
+    nodes: int = Field(1, ge=1, le=MAX_NODES)
+    """Pods that train: PyTorch's nodes, or Ray's workers. With elastic, it is the most."""
+    elastic: Elastic | None = None
+    spare_nodes: int | None = Field(None, ge=0, le=256)
+    """Further pods that wait, installed and warm, to take a lost one's rank. They hold GPUs as the others do."""
     processes_per_node: int | None = Field(None, ge=1, le=256)
     """Ranks in each pod. Default: its GPUs, else 1."""
     gpus_per_node: int | None = Field(None, ge=0, le=256)
@@ -250,6 +277,15 @@ class Spec(Model):
     @property
     def head(self) -> Head:
         return (self.ray and self.ray.head) or Head()
+
+    @property
+    def least_nodes(self) -> int:
+        return self.elastic.min_nodes if self.elastic else self.nodes
+
+    @property
+    def changes_ranks(self) -> bool:
+        """Whether a pod may have another rank, or none, in each attempt."""
+        return bool(self.elastic or self.spare_nodes)
 
     @property
     def keeps_snapshots(self) -> bool:

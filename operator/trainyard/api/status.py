@@ -45,9 +45,13 @@ class Nodes(Record):
     ready: int
     """Pods that train or are ready to."""
     desired: int
-    """Pods that the job needs."""
+    """Pods that the job asks for."""
+    training: int | None = None
+    """Pods that have a rank in the running attempt."""
+    spare: int | None = None
+    """Further pods that are ready, in a job that is elastic or has spares."""
     summary: str
-    """Both numbers, as kubectl get shows them."""
+    """Ready and desired, as kubectl get shows them."""
 
 
 class Progress(Record):
@@ -139,7 +143,7 @@ class Time(Record):
     recovering_seconds: int
     """From a fault to the next attempt's first step."""
     goodput_percent: float | None = None
-    """The share of training and recovering that went into work that was kept."""
+    """The share of training and recovering that went into work that was kept. Training on half of nodes counts half."""
     lost_steps: int | None = None
     """Steps that were done again after restarts."""
 
@@ -168,6 +172,8 @@ class Status(Record):
     """Attempts ended, and Ray workers taken, by the cluster."""
     restarts: int = 0
     """Attempts begun because of a failure or a disruption."""
+    resizes: int | None = None
+    """How often an elastic job has gone on at another size."""
     nodes: Nodes | None = None
     progress: Progress | None = None
     checkpoint: SavedCheckpoint | None = None

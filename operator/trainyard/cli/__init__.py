@@ -17,6 +17,7 @@ from trainyard.cli import (
     logs,
     metrics,
     resume,
+    scale,
     submit,
     suspend,
     tensorboard,
@@ -43,6 +44,7 @@ app.command("metrics")(metrics.metrics)
 app.command("tensorboard")(tensorboard.tensorboard)
 app.command("checkpoints")(checkpoints.checkpoints)
 app.command("export")(export.export)
+app.command("scale")(scale.scale)
 app.command("suspend")(suspend.suspend)
 app.command("resume")(resume.resume)
 app.command("delete")(delete.delete)

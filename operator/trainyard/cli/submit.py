@@ -66,6 +66,8 @@ def submit(
     command: Annotated[bool, _flag("--command", about="Run the words after -- once in each pod.")] = False,
     name: Annotated[Text, _flag("--name", value="NAME", about="Default: the script's, with a random end.")] = None,
     nodes: Annotated[int | None, _flag("--nodes", value="N", about="Pods that train. Default: 1.")] = None,
+    min_nodes: Annotated[int | None, _flag(value="N", about="Train on as few as this, and grow to --nodes.")] = None,
+    spare_nodes: Annotated[int | None, _flag(value="N", about="Pods that wait to take a lost one's rank.")] = None,
     gpus: Annotated[int | None, _flag("--gpus", value="N", about="GPUs for each node.")] = None,
     processes_per_node: Annotated[int | None, _flag(value="N", about="Default: the node's GPUs, else 1.")] = None,
     cpu: Annotated[Text, _flag("--cpu", value="CORES", about="Reserved for each node: 8, 500m.")] = None,

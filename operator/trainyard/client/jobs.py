@@ -19,7 +19,7 @@ from trainyard.client.following import Follower, Update
 from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.logs import attempts
 from trainyard.client.logs.job_logs import Logs
-from trainyard.client.manifests.checking import job_manifest
+from trainyard.client.manifests.checking import check, job_manifest
 from trainyard.client.records import Event, LogLine, Pod, parse_job
 from trainyard.client.submitting import creation, submission
 
@@ -141,6 +141,21 @@ class Client:
     def resume(self, name: str) -> None:
         self._set_suspend(name, False)
 
+    def scale(self, name: str, nodes: int) -> None:
+        """Set the job's nodes. A job that is not elastic is suspended for that, and so saves and starts anew."""
+        job = self._unfinished(name)
+        if job.spec.nodes == nodes:
+            return
+        if job.spec.elastic or job.spec.suspend:
+            self._connection.request("PATCH", self._path(name), {"spec": {"nodes": nodes}})
+            return
+        check(job.spec.to_json() | {"nodes": nodes})
+        self._set_suspend(name, True)
+        try:
+            self._connection.request("PATCH", self._path(name), {"spec": {"nodes": nodes}})
+        finally:
+            self._connection.request("PATCH", self._path(name), {"spec": {"suspend": False}})
+
     def delete(self, name: str) -> None:
         """Delete a job with its pods and their logs, and the code archive, ConfigMap and Secrets made for it."""
         try:
@@ -152,9 +167,13 @@ class Client:
             uploads.release(self._connection, job)
 
     def _set_suspend(self, name: str, suspend: bool) -> None:
-        if (status := self.status(name)).finished:
-            raise TrainyardError(f"{name} has {status.phase.lower()}, and a finished job never runs again")
+        self._unfinished(name)
         self._connection.request("PATCH", self._path(name), {"spec": {"suspend": suspend}})
+
+    def _unfinished(self, name: str) -> Job:
+        if (job := self.get(name)).status.finished:
+            raise TrainyardError(f"{name} has {job.status.phase.lower()}, and a finished job never runs again")
+        return job
 
     def _path(self, name: str) -> str:
         return path_of(names.PLURAL, self.namespace, name)

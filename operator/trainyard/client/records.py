@@ -35,7 +35,7 @@ class Event:
 class Pod:
     name: str
     node_rank: int | None
-    """The pod's node rank, or None for a pod that KubeRay made."""
+    """The pod's node rank, or None for a spare and for a pod that KubeRay made."""
     role: str
     host: str | None
     state: str
@@ -101,6 +101,8 @@ class Choice:
     def of(cls, job: Job, rank: int | None) -> "Choice":
         """Return the choice of one rank. Under a command and on Ray, that is a node rank."""
         per_node = ranks_per_node(job)
+        if per_node and job.spec.changes_ranks and (rank or 0) >= 0:  # any pod may have had the rank
+            return cls(None, rank)
         count = roles.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
         if rank is not None and not 0 <= rank < count:
             raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")

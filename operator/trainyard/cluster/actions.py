@@ -80,6 +80,8 @@ async def change_pods(client: Client, state: State, actions: Actions) -> None:
     requests += patches(actions.end, {}, spec={"activeDeadlineSeconds": 1})
     requests += patches(actions.remove_finalizer, {"$deleteFromPrimitiveList/finalizers": [MANAGED]})
     requests += patches(actions.mark_final, {"annotations": {RETRIABLE: "false"}})
+    for pod, rank in actions.relabel:
+        requests += patches([pod], {"labels": {names.NODE_RANK_LABEL: None if rank is None else str(rank)}})
     await _each(change, requests)
 
 

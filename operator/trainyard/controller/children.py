@@ -6,7 +6,7 @@ from trainyard.api.group import Stage
 from trainyard.api.model import epoch
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
-from trainyard.controller.group import group_of
+from trainyard.controller.group import group_of, size_of
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Actions, Prune, Removal
@@ -38,6 +38,7 @@ def actions_for(status: Status, observation: Observation, runtime: Runtime) -> A
     return replace(
         actions,
         delete=(*actions.delete, *(Removal(pod, 1) for pod in strays), *(Removal(pod, 0) for pod in overdue)),
+        relabel=_relabelled(members) if status.group and status.group.size and not status.finished else (),
         remove_finalizer=queueing.held_for_nothing(pods, pod_group),
         mark_final=queueing.to_mark_final(pods) if status.finished else (),
         prune=prune,
@@ -70,7 +71,8 @@ def _advance(status: Status, members: list[Member], observation: Observation, ru
     if group.stage == Stage.STOPPING:
         entrypoints = [member.pod for member in members if member.pod and not (member.has_agent or member.stopped)]
         return Actions(end=tuple(pod for pod in entrypoints if not (pod.told_to_end or pod.deleting)))
-    missing = [member for member in members if not member.pod and (group.stage == Stage.ASSEMBLING or member.joining)]
+    missing = [member for member in members if not member.pod and _needs_pod(member, status, observation.now)]
+    missing.sort(key=lambda member: member.record.rank is None)
     if group.stage == Stage.DORMANT or observation.now < (group.retry_at or 0) or not missing:
         return Actions()
     if queueing.is_full(status, members, observation):
@@ -84,6 +86,18 @@ def _advance(status: Status, members: list[Member], observation: Observation, ru
     )
 
 
+def _needs_pod(member: Member, status: Status, now: float) -> bool:
+    if member.record.rank is None:
+        return now >= (size_of(status).retry_at or 0)
+    return group_of(status).stage == Stage.ASSEMBLING or member.joining
+
+
+def _relabelled(members: list[Member]) -> tuple[tuple[PodState, int | None], ...]:
+    """Return the pods whose label does not show their node rank, each with that rank."""
+    labelled = ((member.pod, member.record.rank) for member in members if member.pod and not member.role.adopted)
+    return tuple((pod, rank) for pod, rank in labelled if pod.node_rank != rank and not pod.deleting)
+
+
 def _release(status: Status, members: list[Member], observation: Observation) -> Actions:
     """Return the actions that make a finished job's pods give up their resources. A pod that has a log stays."""
     delete, end = [], []
@@ -91,7 +105,7 @@ def _release(status: Status, members: list[Member], observation: Observation) ->
         pod = member.pod
         if not pod or pod.released or pod.deleting:
             continue
-        if pod.started_at is None and not member.report:
+        if member.record.rank is None or (pod.started_at is None and not member.report):
             delete.append(Removal(pod, 1))
         elif pod.fault and pod.fault.failure.reason == Reason.NODE_LOST:  # silence would not do: an agent may exit
             delete.append(Removal(pod, 0))

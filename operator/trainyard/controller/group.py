@@ -2,10 +2,13 @@
 
 from collections.abc import Collection
 
-from trainyard.api.group import Group, MemberRecord
+from trainyard.api.group import Group, MemberRecord, Sizing
+from trainyard.api.ray import RayCluster
+from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 
 MAX_AVOIDED = 16
+FIXED_SIZE = Sizing()
 
 
 def group_of(status: Status) -> Group:
@@ -16,6 +19,21 @@ def group_of(status: Status) -> Group:
 def with_group(status: Status, **changes: object) -> Status:
     """Return the status with these fields of its group changed."""
     return status.but(group=group_of(status).but(**changes))  # type: ignore[arg-type]
+
+
+def size_of(status: Status) -> Sizing:
+    return (status.group and status.group.size) or FIXED_SIZE
+
+
+def with_size(status: Status, **changes: object) -> Status:
+    """Return the status with these fields of its sizing changed. A job whose ranks are fixed has no sizing."""
+    size = group_of(status).size
+    return with_group(status, size=size.but(**changes)) if size else status  # type: ignore[arg-type]
+
+
+def is_admitted_whole(status: Status, spec: Spec) -> bool:
+    """Return whether another controller holds the number of pods fixed, so that a new `nodes` needs new pods."""
+    return bool(spec.scheduling and spec.scheduling.queue) or status.ray_cluster == RayCluster.KUBERAY
 
 
 def records_of(status: Status) -> list[MemberRecord]:

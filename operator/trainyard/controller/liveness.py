@@ -27,6 +27,13 @@ class Silence(NamedTuple):
     """Whether the member has been silent for too long, but answers probes and owes no report."""
 
 
+def peers_by_id(addresses: Sequence[str]) -> dict[int, str | None]:
+    """Return the addresses that each member probes. A member that has no address in the list probes none."""
+    known = {member_id: address for member_id, address in enumerate(addresses) if address}
+    ring = list(known.values())
+    return {member_id: peers_of(place, ring) for place, member_id in enumerate(known)}
+
+
 def peers_of(place: int, addresses: Sequence[str]) -> str | None:
     """Return the addresses that a member probes: its neighbours', and a far one, since neighbours may fail together."""
     count = len(addresses)
@@ -34,6 +41,11 @@ def peers_of(place: int, addresses: Sequence[str]) -> str | None:
         return None
     others = dict.fromkeys(addresses[(place + step) % count] for step in (1, -1, count // 2))
     return " ".join(address for address in others if address != addresses[place]) or None
+
+
+def _has_started(record: MemberRecord) -> bool:
+    """Return whether the member of a running attempt was there at its start."""
+    return record.rank is not None and not record.joining
 
 
 class Liveness:
@@ -65,7 +77,7 @@ class Liveness:
             last_sign = received.at
         elif not pod.accepted:
             last_sign = pod.scheduled_at
-        elif observation.job.spec.has_agent and self._group.address and not record.joining:
+        elif observation.job.spec.has_agent and self._group.address and _has_started(record):
             last_sign = observation.listening_since  # its agent reported to an earlier operator
         if last_sign is None:
             return None
@@ -75,7 +87,7 @@ class Liveness:
 
     def _address_of(self, record: MemberRecord) -> str | None:
         """Return the address of a member that has reported only to an earlier operator."""
-        known = self._group.address and not record.joining and record.id < len(self._group.addresses)
+        known = self._group.address and _has_started(record) and record.id < len(self._group.addresses)
         return self._group.addresses[record.id] if known else None
 
     @functools.cached_property

@@ -68,6 +68,12 @@ class Member(NamedTuple):
         return self.usable and self.connected and self.restored and prepared
 
     @property
+    def available(self) -> bool:
+        """Whether the member could be given a rank. One that has trained before may need a moment to be ready."""
+        prepared = self.report and (self.report.state != AgentState.PREPARING or self.report.attempt)
+        return self.usable and self.connected and bool(prepared)
+
+    @property
     def completed(self) -> bool:
         """Whether the member's program has succeeded in this attempt."""
         if self.has_agent:  # the agent's exit code would not say which attempt succeeded
@@ -101,6 +107,11 @@ def members_of(observation: Observation, status: Status, head: str | None) -> li
         return []
     liveness = Liveness(observation, status)
     return [_member(observation, status, record, head, liveness) for record in records_of(status)]
+
+
+def ranked(members: list[Member]) -> list[Member]:
+    """Return the members that take part in the attempt."""
+    return [member for member in members if member.record.rank is not None]
 
 
 def all_completed(members: list[Member]) -> bool:

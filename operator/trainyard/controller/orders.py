@@ -1,10 +1,13 @@
 """Makes each member's order. Orders follow from the stored status alone, so every replica gives the same ones."""
 
+from typing import Literal
+
+from trainyard.api.failure import Kind
 from trainyard.api.group import MemberRecord, Stage
 from trainyard.api.job import Job
-from trainyard.controller.group import records_of
+from trainyard.controller.group import FIXED_SIZE, group_of, records_of, size_of
 from trainyard.controller.keeping import store_orders
-from trainyard.controller.liveness import peers_of
+from trainyard.controller.liveness import peers_by_id
 from trainyard.controller.members import member_names
 from trainyard.controller.runtime_choice import runtime_of
 from trainyard.controller.stages import stopping
@@ -18,24 +21,31 @@ def orders_for(job: Job) -> dict[str, Order]:
     The order to wait has the member's rank too, so that its agent can import the program's modules under that rank.
     """
     order, names, records = shared_order(job), member_names(job, job.status), records_of(job.status)
-    placed = order.action in ("wait", "run") and runtime_of(job).runs_ranks
-    addresses = job.status.group.addresses if job.status.group and not job.status.finished else []
-    if not (placed or order.store or addresses):
+    runs_ranks, sizing = runtime_of(job).runs_ranks, size_of(job.status)
+    placed = order.action in ("wait", "run") and runs_ranks
+    peers = peers_by_id(job.status.group.addresses if job.status.group and not job.status.finished else [])
+    moves = sizing is not FIXED_SIZE and runs_ranks
+    if not (placed or order.store or peers or moves):
         return dict.fromkeys(names, order)
     nodes = sum(record.rank is not None for record in records) if placed else None
-    return {
-        name: _own_order(order, record, name, nodes, peers_of(place, addresses))
-        for place, (name, record) in enumerate(zip(names, records, strict=True))
-    }
+    orders = {}
+    for name, record in zip(names, records, strict=True):
+        store = order.store and store_orders.for_member(order.store, record, name, moves)
+        own = order.but(store=store, peers=peers.get(record.id))
+        if nodes is not None and record.rank is not None:
+            own = own.but(node_rank=record.rank, nodes=nodes)
+        elif record.rank is None and runs_ranks and order.action != "exit":
+            own = Order(action="wait", attempt=order.attempt, frugal=order.frugal, store=store)
+        orders[name] = own.but(imports=sizing.imports, handover=_handover(own, record, job)) if moves else own
+    return orders
 
 
-def _own_order(order: Order, record: MemberRecord, pod: str, nodes: int | None, peers: str | None) -> Order:
-    store = order.store and store_orders.for_member(order.store, record.id, pod)
-    if nodes is None:
-        return order.but(store=store, peers=peers)
-    if record.rank is None:
-        return Order(action="wait", attempt=order.attempt, store=store, peers=peers)
-    return order.but(node_rank=record.rank, nodes=nodes, store=store, peers=peers)
+def _handover(order: Order, record: MemberRecord, job: Job) -> Literal["stays", "leaves"] | None:
+    """Return what a planned resize means for the member. A job that is to be suspended next must save to storage."""
+    target, fault = size_of(job.status).target, group_of(job.status).fault
+    if order.action != "stop" or not (target and fault and fault.kind == Kind.RESIZE) or job.spec.suspend:
+        return None
+    return "stays" if record.rank is not None and record.rank < target else "leaves"
 
 
 def shared_order(job: Job) -> Order:

@@ -12,8 +12,9 @@ def say(status: Status, phase: Phase, reason: str, message: str) -> Status:
     return status.but(phase=phase, reason=reason, message=message[:MAX_MESSAGE])
 
 
-def count(status: Status, ready: int, desired: int) -> Status:
-    return status.but(nodes=Nodes(ready=ready, desired=desired, summary=f"{ready}/{desired}"))
+def count(status: Status, ready: int, desired: int, training: int = 0, spare: int | None = None) -> Status:
+    summary = f"{ready}/{desired}"
+    return status.but(nodes=Nodes(ready=ready, desired=desired, training=training, spare=spare, summary=summary))
 
 
 def at_rest(status: Status) -> Status:

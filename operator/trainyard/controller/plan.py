@@ -71,6 +71,8 @@ class Actions:
     delete: tuple[Removal, ...] = ()
     end: tuple[PodState, ...] = ()
     """Pods to stop but keep, for their logs."""
+    relabel: tuple[tuple[PodState, int | None], ...] = ()
+    """Pods that are to show another node rank, or none."""
     remove_finalizer: tuple[PodState, ...] = ()
     """Pods to take Kueue's finalizer from."""
     mark_final: tuple[PodState, ...] = ()

@@ -6,18 +6,20 @@ from trainyard.api import member_lists, roles
 from trainyard.api.group import Clock, Group, Stage
 from trainyard.api.model import timestamp
 from trainyard.api.reasons import Reason
+from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 from trainyard.controller import children, phases
 from trainyard.controller.consistency import same_code
 from trainyard.controller.faults import requested_stops
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.keeping import rounds
-from trainyard.controller.members import Member
+from trainyard.controller.members import Member, ranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event, Plan
 from trainyard.controller.progress import attempts, reported, timekeeping
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.runtime_choice import runtime_of
+from trainyard.controller.size import arranging
 from trainyard.controller.stages import assembling, dormant, running, stopping
 
 STAGES = {
@@ -81,28 +83,40 @@ def _decide(observation: Observation, runtime: Runtime) -> Decision:
 
 def _advance(status: Status, observation: Observation, runtime: Runtime) -> Decision:
     """Take in the members' reports, and then let the current stage decide."""
-    status = runtime.adopt(status, observation)
-    members, stage = runtime.members(status, observation), group_of(status).stage
-    ready = sum(_counts_as_ready(member, stage) for member in members)
-    status = phases.count(status, ready, roles.nodes_wanted(status.ray_cluster, observation.job.spec))
-    if (held := same_code.hold(status, members, observation)).status.finished:
+    arranged, observation = arranging.before_stage(runtime.adopt(status, observation), observation, runtime)
+    status, stage = arranged.status, group_of(status).stage
+    everyone = runtime.members(status, observation)
+    members, status = ranked(everyone), _counted(status, everyone, observation.job.spec)
+    if (held := same_code.hold(status, everyone, observation)).status.finished:
         return held
     timed = timekeeping.with_lost_steps(timekeeping.with_first_step(held.status, members), members)
     absorbed = reported.absorb(timed, members, observation.now, runtime)
     absorbed = absorbed.then(lambda status: rounds.absorb(status, members, observation))
     if group_of(absorbed.status).round != group_of(status).round:
-        members = runtime.members(absorbed.status, observation)
+        members = ranked(runtime.members(absorbed.status, observation))
     decision = absorbed.then(lambda status: STAGES[stage](status, members, observation, runtime))
     decision = replace(decision, status=attempts.followed(status, decision.status, members, observation.now))
-    silences = tuple(member.silence.lost_at for member in members if member.silence.lost_at)
+    sized = arranging.after_stage(status, decision.status, everyone, observation, runtime)
+    decision = replace(decision, status=sized.status, events=decision.events + sized.events)
+    silences = tuple(member.silence.lost_at for member in everyone if member.silence.lost_at)
     deadline = () if stage == Stage.DORMANT else (requested_stops.deadline(status, observation),)
-    return replace(decision, wake_at=decision.wake_at + silences + deadline)
+    return replace(decision, wake_at=decision.wake_at + arranged.wake_at + silences + deadline)
+
+
+def _counted(status: Status, members: list[Member], spec: Spec) -> Status:
+    stage, nodes = group_of(status).stage, [member for member in ranked(members) if member.role.counts]
+    spare = sum(member.available for member in members if member.record.rank is None)
+    return phases.count(
+        status,
+        ready=sum(_counts_as_ready(member, stage) for member in nodes),
+        desired=roles.nodes_wanted(status.ray_cluster, spec),
+        training=len(nodes) if stage == Stage.RUNNING else 0,
+        spare=spare if group_of(status).size else None,
+    )
 
 
 def _counts_as_ready(member: Member, stage: Stage) -> bool:
     """Return whether status.nodes shows the member as ready. A new leader assumes so of those that were training."""
-    if not member.role.counts:
-        return False
     return member.ready or (stage == Stage.RUNNING and member.usable and not (member.report or member.joining))
 
 

@@ -72,6 +72,10 @@ class Runtime:
     def replacements_joined(self, status: Status, now: float) -> Status:
         return status
 
+    def workers_removed(self, status: Status, now: float) -> Status:
+        """Return the status of an attempt that goes on without some of its workers, since the job has been shrunk."""
+        return status
+
     def earliest_stop(self, status: Status, members: list[Member]) -> float:
         """Return the time before which a request to stop must wait."""
         return 0
@@ -125,9 +129,11 @@ class Runtime:
 
     # Messages
 
-    def location(self, spec: Spec) -> str:
+    def location(self, spec: Spec, nodes: int) -> str:
         """Return where the program runs, as messages say it."""
-        return f"{spec.nodes} node{'s' * (spec.nodes > 1)}"
+        if nodes < spec.nodes:
+            return f"{nodes} of {spec.nodes} nodes"
+        return f"{nodes} node{'s' * (nodes > 1)}"
 
     def cautions(self, status: Status, observation: Observation) -> Iterator[tuple[Reason, str]] | None:
         """Return the warnings for a job that trains outside its own pods, or None if it trains in them."""

@@ -40,6 +40,8 @@ DROPPED = (
     "nodeSelector",
     "tolerations",
     "scheduling",
+    "elastic",
+    "spareNodes",
     "ray.head",
     "suspend",
 )

@@ -16,6 +16,8 @@ from trainyard.runtimes.sizing import is_gpu
 FAMILIES = {  # name: the labels beside the job's own, and the meaning
     "phase": (("phase", "reason"), "1 for the job's phase and reason."),
     "gpus": ((), "GPUs that the job's pods hold."),
+    "nodes": (("state",), "The nodes that the job desires, that are training, and that are spare."),
+    "resizes_total": ((), "How often an elastic job has gone on at another size."),
     "step": ((), "Optimizer steps done."),
     "progress_ratio": ((), "The share of steps done."),
     "samples_per_second": ((), "Throughput, while the job runs."),
@@ -51,6 +53,9 @@ def _samples(job: Job, pods: Iterable[PodState], now: float) -> Iterator[Sample]
     held = (device for pod in pods if pod.node and not pod.released for device in pod.devices)
     yield "phase", (status.phase, status.reason), 1
     yield "gpus", (), sum(count for name, count in held if is_gpu(name, job.spec))
+    for state in ("desired", "training", "spare") if status.nodes else ():
+        yield "nodes", (state,), getattr(status.nodes, state)
+    yield "resizes_total", (), (status.resizes or 0) if job.spec.elastic else None
     yield "step", (), progress.step
     if progress.step is not None and progress.total_steps:
         yield "progress_ratio", (), min(1, progress.step / progress.total_steps)

@@ -12,12 +12,15 @@ MEMORY = "memory"
 """The agent offers its ranks a volume for snapshots, and may start a warm parent unasked."""
 PROBES = "probes"
 """The agent probes other members' pods."""
+RESIZES = "resizes"
+"""The agent tells its ranks of a planned resize, and imports what other pods keep warm."""
 
 ORDER_FIELDS = {
     RANK_IN_ORDER: ("node_rank", "nodes"),
     STORE: ("store",),
     MEMORY: ("snapshots_since", "frugal"),
     PROBES: ("peers",),
+    RESIZES: ("handover", "imports"),
 }
 """For each capability, the fields of an order that need it. The first release's agent names no capability."""
 

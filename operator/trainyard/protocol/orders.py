@@ -10,6 +10,8 @@ class StoreOrder(Message):
     """What a member's uploader is to do. The agent passes it on."""
 
     member: int = 0
+    node: int | None = None
+    """The member's node rank, where that may differ from its id. A member without a rank has -1."""
     pod: str = ""
     keeps_files: bool = False
     """Whether the job has artifacts. If so, they must be in place before the attempt starts."""
@@ -54,4 +56,8 @@ class Order(Message):
     """Whether the job has run out of memory, so that the pod is to spend none on a quicker restart."""
     peers: str | None = None
     """The addresses to probe, with spaces between them."""
+    handover: Literal["stays", "leaves"] | None = None
+    """In the stop for a planned resize, whether this pod is in the next attempt."""
+    imports: str | None = None
+    """The modules that a pod which has not trained yet is to keep warm, with spaces between them."""
     store: StoreOrder | None = None

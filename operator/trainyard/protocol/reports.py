@@ -164,6 +164,10 @@ class Report(Message):
     checkpoint: ReportedCheckpoint | None = None
     resumed: ReportedResume | None = None
     snapshot: ReportedSnapshot | None = None
+    batch_shares: Count | None = None
+    """Set if the program's batch is the same at any size that divides this number. Every size divides 0."""
+    imports: Text | None = None
+    """The modules that the pod's warm parent has learnt to import, with spaces between them."""
     spends_memory: bool = False
     """Whether the pod has snapshots, or a warm parent that the job did not ask for."""
     reached: list[Word] = Field(default_factory=list, max_length=16)
@@ -187,5 +191,5 @@ class Report(Message):
     @property
     def essence(self) -> object:
         """The part of the report whose change calls for a decision at once."""
-        pod = self.terminating, self.broken, self.head, self.store, self.unreached
+        pod = self.terminating, self.broken, self.head, self.store, self.unreached, self.batch_shares
         return pod, self.attempt, self.state, self.pending, self.failure, self.warnings, self.stacks, self.resumed

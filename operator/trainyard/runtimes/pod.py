@@ -50,7 +50,8 @@ def build_pod(
     container["env"] = container["env"] + environment.derived_variables(container, pod["spec"])
     # What the operator depends on goes over the template.
     identity = naming.metadata(job, name)
-    identity["labels"] |= {names.NODE_RANK_LABEL: str(member.id), names.ROLE_LABEL: role.name}
+    identity["labels"] |= {} if member.rank is None else {names.NODE_RANK_LABEL: str(member.rank)}
+    identity["labels"][names.ROLE_LABEL] = role.name
     fixed = {"apiVersion": "v1", "kind": "Pod", "metadata": identity, "spec": {"restartPolicy": "Never"}}
     finished: Json = merge(pod, fixed)
     finished["metadata"]["labels"] = naming.inherited_labels(job) | finished["metadata"]["labels"]

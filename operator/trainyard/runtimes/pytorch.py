@@ -20,9 +20,11 @@ def master_port(attempt: int) -> int:
 def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
     spec, size = job.spec, size_of(job.spec, settings)
     container: Json = {"env": _rendezvous(job, size, member)}
+    if spec.elastic and (sizing := job.status.group and job.status.group.size):
+        container["env"] += variables({"TRAINYARD_FULL_NODES": sizing.full})
     if spec.has_agent:
         options = [f"--processes={size.processes}", *program.preload_options(spec), *program.provision_options(spec)]
-        options += program.progress_options(spec)
+        options += program.progress_options(spec) + ["--moves"] * spec.changes_ranks
         container |= program.under_agent(options, program.words_of(spec))
     elif spec.args:
         container["args"] = spec.args

@@ -101,9 +101,9 @@ def cpus(size: Size) -> int:
 def _environment(job: Job, role: roles.Role, workers: Size) -> list[Json]:
     spec = job.spec
     values = SETTINGS | {
-        "TRAINYARD_RAY_WORKERS": spec.nodes * workers.processes,
-        "TRAINYARD_RAY_CPUS": spec.nodes * cpus(workers),
-        "TRAINYARD_RAY_GPUS": spec.nodes * sum(workers.gpus.values()),
+        "TRAINYARD_RAY_WORKERS": spec.least_nodes * workers.processes,
+        "TRAINYARD_RAY_CPUS": spec.least_nodes * cpus(workers),
+        "TRAINYARD_RAY_GPUS": spec.least_nodes * sum(workers.gpus.values()),
         "TRAINYARD_RAY_DASHBOARD": 1 if spec.ray and spec.ray.dashboard else None,
         # With keys at hand, Arrow would still ask the cloud's metadata address for a region.
         "AWS_EC2_METADATA_DISABLED": "true" if spec.s3 and spec.s3.secret_name else None,

@@ -49,7 +49,7 @@ def pod_groups(job: Job, settings: Settings) -> list[Json]:
     scheduling = job.spec.scheduling
     if not (scheduling and scheduling.gang):
         return []
-    sizes = [(size_of(job.spec, settings), job.spec.nodes)]
+    sizes = [(size_of(job.spec, settings), job.spec.least_nodes)]
     if job.status.ray_cluster:
         sizes.append((head_size(job.spec, settings.ray_head_requests), 1))
     total: Counter[str] = Counter()

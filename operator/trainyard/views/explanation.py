@@ -42,6 +42,7 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
     facts = (
         status.message,
         summaries.progress_line(status.progress) if status.progress else "",
+        f"Size: {size}" if (size := summaries.size(job.spec, status)) else "",
         f"Last checkpoint: {status.saved.uri}" if status.saved else "",
         f"Artifacts: {summaries.counted(kept.files, 'file')} as of {kept.time}" if (kept := status.artifacts) else "",
         f"Not being kept: {status.not_kept}" if status.not_kept else "",

@@ -2,6 +2,7 @@
 
 from trainyard.api.failure import Failure
 from trainyard.api.model import epoch
+from trainyard.api.spec import Spec
 from trainyard.api.status import Progress, Status
 from trainyard.api.text import duration
 
@@ -36,6 +37,16 @@ def attempts(status: Status) -> str:
     return (
         f"attempt {status.attempt}, {counted(status.failures, 'failure')}, {counted(status.disruptions, 'disruption')}"
     )
+
+
+def size(spec: Spec, status: Status) -> str:
+    """Return the size of a job that is elastic or has spares, such as "3 of 2 to 4 nodes train, 1 resize"."""
+    if not (spec.changes_ranks and status.nodes):
+        return ""
+    span = f"{spec.least_nodes} to {spec.nodes}" if spec.least_nodes < spec.nodes else spec.nodes
+    parts = [f"{status.nodes.training or 0} of {span} nodes train"]
+    parts += [f"{status.nodes.spare or 0} of {counted(spec.spare_nodes, 'spare')} ready"] if spec.spare_nodes else []
+    return ", ".join(parts + [counted(status.resizes or 0, "resize")] * bool(spec.elastic))
 
 
 def outcome(name: str, status: Status) -> str:

@@ -56,7 +56,7 @@ def pods(job: Job, listed: Iterable[Pod], limit: int) -> Table:
     """Return at most `limit` pods, by node rank. Pods in trouble are the last to be left out."""
     per_node, by_need = ranks_per_node(job), sorted(listed, key=lambda pod: (pod.state == "Running", pod.sort_key))
     shown = sorted(by_need[:limit], key=lambda pod: pod.sort_key)
-    rows = tuple(_row(_ranks_or_role(pod, per_node), pod.state, pod.host, pod.name) for pod in shown)
+    rows = tuple(_row(_ranks_or_role(pod, job, per_node), pod.state, pod.host, pod.name) for pod in shown)
     return Table(("RANKS" if per_node else "ROLE", "STATE", "NODE", "POD"), rows, len(by_need) - len(shown))
 
 
@@ -86,9 +86,9 @@ def _job_row(job: Job, differs: str, now: float) -> Row:
     )
 
 
-def _ranks_or_role(pod: Pod, per_node: int | None) -> str:
+def _ranks_or_role(pod: Pod, job: Job, per_node: int | None) -> str:
     if pod.node_rank is None:
-        return pod.role
+        return "spare" if job.spec.changes_ranks else pod.role
     if not per_node:
         return f"{pod.role} {pod.node_rank}"
     first = pod.node_rank * per_node

@@ -13,6 +13,7 @@ from trainyard_agent import reporting
 from trainyard_agent.in_rank import import_hooks
 
 SWITCH_VARIABLE = "TRAINYARD_CHECKPOINT_AUTOMATIC"
+FULL_NODES_VARIABLE = "TRAINYARD_FULL_NODES"
 FRAMEWORKS = "trainyard_checkpoint.frameworks"
 
 
@@ -24,6 +25,8 @@ def install() -> None:
     _wrap("peft.peft_model", "PeftModel", {"save_pretrained": _save})
     for package in ("lightning.pytorch", "pytorch_lightning"):
         _wrap(f"{package}.trainer.trainer", "Trainer", {"fit": _fit, "save_checkpoint": _save})
+        if FULL_NODES_VARIABLE in os.environ:
+            _wrap(f"{package}.trainer.trainer", "Trainer", {"__init__": _at_this_size})
 
 
 def _wrap(module_name: str, class_name: str, wrappers: dict[str, Callable[..., Any]]) -> None:
@@ -51,6 +54,12 @@ def _train(trainer: Any, original: Callable[..., Any], *arguments: Any, **named:
 def _fit(trainer: Any, original: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
     importlib.import_module(f"{FRAMEWORKS}.lightning").add_to(trainer)
     return original(*arguments, **named)
+
+
+def _at_this_size(_: Any, original: Callable[..., Any], **named: Any) -> None:
+    """Give Lightning an elastic job's present size. One rank uses DDP too, so that it shuffles as several do."""
+    strategy = "ddp" if named.get("strategy", "auto") == "auto" else named["strategy"]
+    original(**{**named, "num_nodes": int(os.environ["NNODES"]), "strategy": strategy})
 
 
 def _save(_: Any, original: Callable[..., Any], *arguments: Any, **named: Any) -> Any:

@@ -16,6 +16,11 @@ OF_ONE_RANK = frozenset(
     """LOCAL_RANK MASTER_ADDR MASTER_PORT PET_MASTER_ADDR PET_MASTER_PORT RANK ROLE_RANK TORCHELASTIC_RESTART_COUNT
     TRAINYARD_ATTEMPT TRAINYARD_RESUME_FROM""".split()  # noqa: SIM905
 )
+OF_PLACEMENT = frozenset(
+    """GROUP_RANK GROUP_WORLD_SIZE NNODES NODE_RANK PET_NNODES PET_NODE_RANK ROLE_WORLD_SIZE TRAINYARD_COPIES
+    WORLD_SIZE""".split()  # noqa: SIM905
+)
+"""In a job that is elastic or has spares, these too are given only to the forked rank."""
 RANK_READERS = {
     "lightning.fabric.utilities.rank_zero": "RANK",
     "lightning_fabric.utilities.rank_zero": "RANK",
@@ -33,12 +38,18 @@ def import_all(notes: Sequence[dict[str, Any]], hazard: Callable[[], object]) ->
     for number, note in enumerate(notes):
         ours, theirs = import_notes.changes(before), note["variables"]
         changed = {name for name in ours.keys() | theirs.keys() if ours.get(name, "") != theirs.get(name, "")}
-        changed.discard(NVML_CHECK)
+        changed = set() if note.get("proven") else changed - {NVML_CHECK}
         if note["module"] not in sys.modules and (not _import(note, changed) or hazard()):
             return number
     if "boto3" in sys.modules and (storage := sys.modules.get("trainyard_checkpoint.storage.s3_client")):
         storage.preload()
     return None
+
+
+def proven(modules: str) -> list[dict[str, Any]]:
+    """Return notes for the modules that another pod's warm parent has found safe to import."""
+    names = (name for name in modules.split() if name.partition(".")[0] in import_notes.HEAVY)
+    return [{"module": name, "variables": {}, "disturbed": False, "seeded": False, "proven": True} for name in names]
 
 
 def refresh_rank() -> None:
@@ -66,7 +77,7 @@ def _import(note: dict[str, Any], changed: set[str]) -> bool:
             return False
     spread = careful and import_notes.HEAVY & sys.modules.keys() != loaded
     drew = note["seeded"] and random.getstate() != generator
-    return not (spread or drew or read & (changed | OF_ONE_RANK))
+    return not (spread or drew or read & (changed | OF_ONE_RANK | (OF_PLACEMENT - os.environ.keys())))
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """A process that imports the preloaded modules once, and forks a rank whenever the agent asks.
 
 It answers on descriptor 3, in lines of JSON: first why forking would be unsafe, or null; then each rank's process id.
-With noted imports, the first answer may also be the number of the note that it should not have followed.
+With noted imports, the first answer is the list of those that it has imported, or the number of the note that it should
+not have followed.
 """
 
 from __future__ import annotations
@@ -109,14 +110,17 @@ def main(kind: str, target: str, modules: list[str]) -> None:
     with socket.socket(fileno=3) as agent:
         agent.set_inheritable(False)
         run_program.set_search_path(kind, target)
+        imported = None
         if not modules:
             with agent.makefile("rb") as lines:
-                if (unfit := noted_imports.import_all(json.loads(lines.readline()), _hazard)) is not None:
-                    _refuse(agent, unfit)
+                notes = json.loads(lines.readline())
+            if (unfit := noted_imports.import_all(notes, _hazard)) is not None:
+                _refuse(agent, unfit)
+            imported = [note["module"] for note in notes if note["module"] in sys.modules]
         if why := _preload(modules) or _hazard():
             _refuse(agent, why)
         gc.freeze()  # or each rank's first collection would copy every page that holds an object
-        _answer(agent, None)
+        _answer(agent, imported)
         request, descriptors = _serve(agent)
     _become_rank(request["variables"], descriptors)
     run_program.run(kind, request["words"][0], request["words"][1:])

@@ -71,6 +71,7 @@ LOCAL: dict[str, Check] = dict(
     steppedAt=_number,
     kept=lambda paths: isinstance(paths, list) and all(_text(MAX_TEXT)(path) and "\0" not in path for path in paths),
     snapshot=_record(step=_optional(is_count)),
+    batchShares=is_count,
     saves=lambda value: value is True,
 )
 

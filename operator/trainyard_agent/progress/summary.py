@@ -117,8 +117,7 @@ class Progress:
             saved = merged[key]
             step = saved["step"] if status_fields.is_count(saved["step"]) else None
             report[key] = dict(saved, uri=self._redactor.uri(saved["uri"]), step=step)
-        if "snapshot" in merged:
-            report["snapshot"] = merged["snapshot"]
+        report.update({key: merged[key] for key in {"snapshot", "batchShares"} & merged.keys()})
         if "output" in merged:
             report["output"] = clean(merged["output"])
         return report

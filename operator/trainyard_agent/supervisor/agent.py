@@ -40,7 +40,7 @@ FLUSH_SECONDS = 5
 EXCHANGE = 3
 """The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
 operator keeps pods of different versions out of one attempt."""
-CAPABILITIES = ("rank-in-order", "store", "memory", "probes")
+CAPABILITIES = ("rank-in-order", "store", "memory", "probes", "resizes")
 """What this agent understands beyond the first release's orders. The operator gives it no other kinds of order."""
 PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -147,6 +147,7 @@ class Agent:
     def _obey(self, order: Order) -> None:
         action, number, attempt = order.action, order.attempt, self._attempt
         if attempt:
+            attempt.note_handover("" if self._terminating else order.handover)
             attempt.withdraw(self._channel.successor, self._terminating)
             if action == "exit" or self._removed or number > attempt.number:
                 attempt.stop(0)
@@ -175,6 +176,8 @@ class Agent:
             starter.stop_learning("a warm start has failed before its first step")
         elif attempt and self._state == "running":
             starter.learn(attempt.progress.has_stepped)
+        elif not attempt and order.action == "wait" and self._requirements.done:
+            starter.learn_from_others(order.imports)
 
     def _place(self, order: Order) -> None:
         """Take the order's placement as soon as it is known, so that the warm parent has time to import under it.
@@ -227,6 +230,8 @@ class Agent:
         state["spendsMemory"] = "snapshot" in progress or bool(self._starter.noted)
         state["unreached"] = self._probes.addresses(answering=False)
         progress["reached"] = self._probes.addresses(answering=True)
+        state["batchShares"] = progress.pop("batchShares", None)
+        progress["imports"] = (self._launch.moves and self._starter.imported) or None
         state["pending"] = progress.pop("pending", False)
         warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
         progress.pop("warnings", None)

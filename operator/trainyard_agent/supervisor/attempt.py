@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from trainyard_agent import processes
@@ -15,6 +17,7 @@ from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.logs.sinks import STDERR, STDOUT, Sink
 from trainyard_agent.progress.step_timing import step_timing
 from trainyard_agent.progress.summary import Progress
+from trainyard_agent.reporting import HANDOVER_FILE
 from trainyard_agent.supervisor.faults import diagnosis
 from trainyard_agent.supervisor.faults.stacks import Inspection
 from trainyard_agent.supervisor.leftovers import Leftovers
@@ -66,7 +69,7 @@ class Attempt:
         self.failures: list[dict[str, Any]] = []
         self._kill_at: float | None = None
         """When the processes get SIGKILL. None until they have been asked to stop."""
-        self._cleared = False
+        self._cleared, self._handover = False, ""
         self._oom_kills = processes.oom_kills()
         self.processes: list[Process] = []
         self.pattern_sink: PatternSink | None = None
@@ -178,6 +181,13 @@ class Attempt:
     def _ask_to_stop(self) -> None:
         self.send(signal.SIGTERM)
         self.send(signal.SIGCONT)  # a frozen rank would hold its peers for the whole grace period, and none would save
+
+    def note_handover(self, handover: str) -> None:
+        """Tell the ranks whether their pod stays in a planned resize. Call this before they are asked to stop."""
+        if handover != self._handover:
+            self._handover = handover
+            with contextlib.suppress(OSError):  # the ranks then save to storage
+                Path(self._folder, HANDOVER_FILE).write_text(handover)
 
     def withdraw(self, successor: str | None, terminating: bool) -> None:
         """Stop if the pod is terminating. `successor` says whether another pod has replaced this one in the job."""

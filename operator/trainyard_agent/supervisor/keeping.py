@@ -68,7 +68,7 @@ class Keeping:
             return
         number = order.attempt
         self._history.place(number, order.store["member"], order.store["pod"])
-        self._files.first = order.store["member"] == 0
+        self._files.first = order.store.get("node", order.store["member"]) == 0
         state = _writers(order, number, attempt)
         if self._record[0] is not order:
             self._record = order, self._redacted(order.store.get("record"))
@@ -81,7 +81,9 @@ class Keeping:
 
     def is_ready(self, order: Order) -> bool:
         """Return whether the artifacts that the order's attempt starts from are in place."""
-        return not (order.store and order.store["keepsFiles"]) or self._state.get("attempt") == order.attempt
+        if not (order.store and order.store["keepsFiles"]):
+            return True
+        return (self._state.get("attempt"), self._state.get("node")) == (order.attempt, order.store.get("node"))
 
     @property
     def is_settled(self) -> bool:
@@ -110,7 +112,7 @@ class Keeping:
         self._history.put(Output(self._redactor.data(json.dumps(record).encode() + b"\n"), METRICS))
 
     def for_report(self) -> dict[str, Any]:
-        state = {name: value for name, value in self._state.items() if name not in ("fatal", "disputed")}
+        state = {name: value for name, value in self._state.items() if name not in ("fatal", "disputed", "node")}
         state["keepsFiles"] = bool(self._files.roots)
         if self._absent:
             down = "the container trainyard-upload is not running, and its log says why"

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trainyard_agent.in_rank import group_check, status_file
+from trainyard_agent.in_rank.noted_imports import OF_PLACEMENT
 from trainyard_agent.logs.redaction import unmask
 from trainyard_agent.supervisor.orders import Order
 from trainyard_agent.supervisor.placement import Placement, overridden
@@ -43,6 +44,8 @@ class Launch(NamedTuple):
     preload: tuple[str, ...] = ()
     learn_imports: bool = False
     """Whether a warm parent repeats the imports of the first, cold attempt."""
+    moves: bool = False
+    """Whether the pod's placement may change from one attempt to the next, so that the warm parent must not see it."""
     role: str | None = None
     """In a Ray job: head, worker, driver or submitter."""
     ray: tuple[str, ...] = ()
@@ -58,6 +61,7 @@ class Launch(NamedTuple):
         parser.add_argument("--processes", type=int, default=1)
         parser.add_argument("--preload", action="append", default=[], metavar="MODULE")
         parser.add_argument("--learn-imports", action="store_true")
+        parser.add_argument("--moves", action="store_true")
         parser.add_argument("--role", choices=("head", "worker", "driver", "submitter"))
         parser.add_argument("--ray", action="append", default=[], metavar="OPTION", help="for ray start")
         parser.add_argument("--pip", action="append", default=[], metavar="REQUIREMENT")
@@ -93,6 +97,11 @@ class Launch(NamedTuple):
             return [None] if self.words else []
         first = self.node * self.processes
         return [None] if self.kind == "command" else list(range(first, first + self.processes))
+
+    def parents_environment(self) -> dict[str, str]:
+        """Return the variables that the warm parent imports under."""
+        hidden = OF_PLACEMENT if self.moves else ()
+        return {name: value for name, value in self.shared_environment().items() if name not in hidden}
 
     def shared_environment(self) -> dict[str, str]:
         """Return the variables that are the same for all of the pod's processes, as long as its placement is."""

@@ -39,6 +39,8 @@ class Order(NamedTuple):
     snapshots_since: int = 0
     frugal: bool = False
     peers: str = ""
+    handover: str = ""
+    imports: str = ""
     store: dict[str, Any] | None = None
     """The part for the uploader."""
 

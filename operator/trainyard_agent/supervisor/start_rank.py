@@ -11,13 +11,14 @@ import socket
 from typing import Any
 
 from trainyard_agent import processes, spare_memory
-from trainyard_agent.in_rank import import_notes, status_file
+from trainyard_agent.in_rank import import_notes, noted_imports, status_file
 from trainyard_agent.logs import relay
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.supervisor.launch import Launch, expand
 from trainyard_agent.supervisor.learning import Learning
 
 FORK_SECONDS = 20
+MAX_IMPORTED = 4096
 PARENT_BYTES = 1 << 30
 """A warm parent that nobody asked for is started only if the pod has so much memory to spare."""
 
@@ -26,13 +27,16 @@ class RankStarter:
     def __init__(self, launch: Launch, redactor: Redactor) -> None:
         self._launch, self._redactor = launch, redactor
         self._socket: socket.socket | None = None
-        self._environment = launch.shared_environment()
+        self._environment = launch.parents_environment()
         self._python = [launch.python, "-u", "-m"]
         self._warm = False
         self._learns = launch.learn_imports
         self._learning: Learning | None = None
+        self._told = ""
         self.noted: list[dict[str, Any]] = []
         """The imports that the warm parent repeats, in a job without restart.preload."""
+        self.imported = ""
+        """Those of the noted modules that the warm parent has imported, as far as they fit into a report."""
         self.forked = False
         """Whether the last process was started warm."""
         self.parent: int | None = None
@@ -55,7 +59,9 @@ class RankStarter:
                 why = self._read()
             except (OSError, ValueError):
                 why = "the process that imports the modules died"
-            if isinstance(why, int):
+            if isinstance(why, list):
+                self.imported, why = (" ".join(why) + " ")[:MAX_IMPORTED].rpartition(" ")[0], None
+            elif isinstance(why, int):
                 self._follow(self.noted[:why])
             elif why:
                 self._give_up(why)
@@ -73,6 +79,13 @@ class RankStarter:
         if not self.preparing:
             self._learning.note_settled()
 
+    def learn_from_others(self, modules: str) -> None:
+        """Start a warm parent with what the job's other pods import, if no cold attempt has taught this one."""
+        if self._learns and not self._learning and modules != self._told:
+            self._told = modules
+            if len(modules) > len(self.imported) and spare_memory() >= PARENT_BYTES:
+                self._follow(noted_imports.proven(modules))
+
     def stop_learning(self, why: str) -> None:
         """Start ranks cold from now on, unless the job has restart.preload."""
         if self.noted:
@@ -82,7 +95,7 @@ class RankStarter:
 
     def adopt(self, launch: Launch) -> None:
         """Start ranks by this launch from now on. End a warm parent whose modules may have read other variables."""
-        environment = launch.shared_environment()
+        environment = launch.parents_environment()
         if environment != self._environment:
             self._end_parent()
         self._launch, self._environment = launch, environment

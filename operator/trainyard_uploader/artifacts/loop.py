@@ -31,7 +31,9 @@ class Artifacts:
         self._quiet_seconds = quiet_seconds
         self._tree, self._ledger, self._sets = Tree(link, quiet_seconds), Ledger.load(exchange), Sets(folder)
         self._newer = NewerFiles(link, folder, self._sets.prune_newer)
-        self._publisher = Publisher(link, folder, self._tree, self._ledger, link.task.member)
+        self._publisher = Publisher(link, folder, self._tree, self._ledger, link.task.node_rank)
+        self._node = link.task.node
+        """The node rank that the attempt was begun with. It can change until the ranks start."""
         self._answered = self._kept_apart = 0
         self._staged_at = time.monotonic()
         self._roots: list[str] | None = None if not self._ledger.attempt else []
@@ -55,13 +57,14 @@ class Artifacts:
         """Do what is due, and return for how long nothing else will be."""
         if self._publisher.note_recorded(task.stored):
             self._ledger.save(self._exchange)
-        if task.attempt > self._ledger.attempt and not task.closed:
+        moved = task.node != self._node and task.writers == writers.NONE
+        if (task.attempt > self._ledger.attempt or moved) and not task.closed:
             if task.writers == writers.LEFTOVER:
                 return RETRY_SECONDS
             self._begin(task)
             return 0
-        self._link.tell(attempt=self._ledger.attempt)
-        if task.agreed > self._sets.written and task.member == 0:
+        self._link.tell(attempt=self._ledger.attempt, node=self._node)
+        if task.agreed > self._sets.written and task.node_rank == 0:
             self._commit(task)
         self._tree.scan()
         self._note_new_roots()
@@ -89,8 +92,8 @@ class Artifacts:
                 raise
         ledger.attempt, ledger.offered, ledger.offered_in = task.attempt, {}, 0
         ledger.save(self._exchange)
-        self._publisher = Publisher(self._link, self._folder, tree, ledger, task.member)
-        self._link.tell(attempt=task.attempt, readyAfter=None, news=False)
+        self._publisher, self._node = Publisher(self._link, self._folder, tree, ledger, task.node_rank), task.node
+        self._link.tell(attempt=task.attempt, node=task.node, readyAfter=None, news=False)
 
     def _go_back(self, task: Task) -> None:
         tree, ledger, own = self._tree, self._ledger, bool(task.stored)
@@ -106,11 +109,12 @@ class Artifacts:
                     {path: tree.files[path] for path in tree.files.keys() & target.entries}, 0, task.member
                 )
         self._note_new_roots()
-        self._keep_newer_files(task)
+        if task.attempt > ledger.attempt:
+            self._keep_newer_files(task)
         fetched = going_back.go_back(self._link, tree, ledger, target, data, own)
         tree.scan()
         tree.rest()
-        ledger.published = going_back.as_published(tree, target, own, first=task.member == 0)
+        ledger.published = going_back.as_published(tree, target, own, first=task.node_rank == 0)
         if fetched:
             source = f"set {task.stored}" if own else self._origin
             self._link.call("say", message=f"Restored {fetched:,} file{'s' * (fetched > 1)} of artifacts from {source}")

@@ -16,6 +16,7 @@ from typing import Any
 from trainyard_agent import busy, keep, report
 from trainyard_checkpoint import errors
 from trainyard_checkpoint.frameworks import lightning_loop
+from trainyard_checkpoint.frameworks.lightning_batch import SteadyBatch
 from trainyard_checkpoint.frameworks.parts import settings_for_next_loop
 from trainyard_checkpoint.settings import Settings
 from trainyard_checkpoint.warning import warn
@@ -28,6 +29,7 @@ class _Hooks:
     """The callback's methods. Lightning has two packages, and each wants a subclass of its own Callback."""
 
     _loop: lightning_loop.Loop | None = None
+    _steady: SteadyBatch | None = None
     _validating: contextlib.ExitStack | None = None
 
     def setup(self, trainer: Any, module: Any, stage: str) -> None:
@@ -35,6 +37,7 @@ class _Hooks:
             return
         if _is_served(trainer):
             lightning_loop.note_iterators(trainer)
+            self._steady = self._steady or SteadyBatch(trainer, module)
             return
         advice = "Lightning's own checkpoints are kept and resumed, so have ModelCheckpoint save often"
         warn(errors.FALLBACK, f"checkpoint.automatic cannot save under {type(trainer.strategy).__name__}. {advice}")
@@ -45,10 +48,14 @@ class _Hooks:
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
         settings = settings_for_next_loop()
-        if settings.uri and _is_served(trainer):
-            self._loop = lightning_loop.Loop(trainer, settings)
+        if settings.uri and self._steady:
+            self._loop = lightning_loop.Loop(trainer, settings, self._steady)
         for folder in _folders(trainer):
             keep(folder)
+
+    def on_before_backward(self, trainer: Any, module: Any, loss: Any) -> None:
+        if self._steady:
+            self._steady.weigh(loss)
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
         if trainer.fit_loop._should_accumulate():

@@ -9,10 +9,13 @@ from typing import Any
 
 import torch
 
+from trainyard_checkpoint import errors
 from trainyard_checkpoint.checkpointer import Checkpointer
+from trainyard_checkpoint.frameworks.lightning_batch import SteadyBatch
 from trainyard_checkpoint.frameworks.parts import Accessors, BestFiles
 from trainyard_checkpoint.frameworks.position import Position, random_state
 from trainyard_checkpoint.settings import Settings
+from trainyard_checkpoint.warning import warn
 
 NOTED = "_trainyard_random_state"
 
@@ -34,19 +37,21 @@ def note_iterators(trainer: Any) -> None:
 class Loop:
     """A checkpoint is taken just before the batch that follows an optimizer step, and so after any validation."""
 
-    def __init__(self, trainer: Any, settings: Settings) -> None:
-        self._trainer, self._loop = trainer, trainer.fit_loop
+    def __init__(self, trainer: Any, settings: Settings, steady: SteadyBatch) -> None:
+        self._trainer, self._loop, self._steady = trainer, trainer.fit_loop, steady
+        self._ranks_before = trainer.world_size
         self._position = Position(lambda: list(self._loop._combined_loader.flattened))
         self._noted: object = None
         self._progress: list[Any] | None = None
         """The loop's counters in the loaded checkpoint, if it was taken within an epoch."""
         self._finished = False
         fingerprint = {
-            "accumulate_grad_batches": trainer.accumulate_grad_batches,
+            "accumulate_grad_batches": steady.own_accumulation,
             **_numbers(trainer.lightning_module.hparams),
         }
         self._checkpointer = Checkpointer(self._parts(), fingerprint=fingerprint, settings=settings)
         self._step = self._checkpointer.restore() or trainer.global_step
+        self._position.rescale(self._ranks_before, trainer.world_size)
         if self._progress is None:
             self._position.forget()
         self._loop.epoch_loop.advance = functools.partial(self._advance, self._loop.epoch_loop.advance)
@@ -118,10 +123,20 @@ class Loop:
             "metrics": {name: float(value) for name, value in trainer.callback_metrics.items() if value.numel() == 1},
             "should_stop": bool(trainer.should_stop),
             "finished": self._finished,
+            "ranks": trainer.world_size,
+            "micro_batches": self._steady.micro_batches,
         }
 
     def _load(self, saved: dict[str, Any]) -> None:
         trainer = self._trainer
+        if self._steady.dealt and saved.get("micro_batches") == self._steady.micro_batches:
+            self._position.suits_any_size, self._ranks_before = True, saved["ranks"]
+            for counts in (saved["counters"][1]["total"], saved["counters"][1]["current"]):  # of this rank's batches
+                counts.update(
+                    {name: -(-count * saved["ranks"] // trainer.world_size) for name, count in counts.items()}
+                )
+        elif saved.get("ranks", trainer.world_size) != trainer.world_size:
+            warn(errors.INEXACT, "the number of ranks has changed, so Lightning may skip or repeat samples")
         self._load_counters(saved["counters"])
         self._progress = None if saved["finished"] else saved["counters"]
         self._loop.epoch_loop._batches_that_stepped, trainer.should_stop = saved["logged_steps"], saved["should_stop"]

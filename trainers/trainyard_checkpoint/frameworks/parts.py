@@ -31,6 +31,7 @@ class Accessors:
 
     differs_between_runs = True
     """A framework's own state holds timings and folders' names, so a drill does not compare it."""
+    suits_any_size = True
 
     def __init__(self, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
         self._read, self._write = read, write
@@ -48,7 +49,7 @@ class BestFiles:
     They are artifacts too, but the last set of artifacts may be older than the checkpoint, and then lacks them.
     """
 
-    differs_between_runs = True
+    differs_between_runs = suits_any_size = True
 
     def __init__(self, paths: Callable[[], Iterable[str]], rank: int) -> None:
         self._paths, self._rank = paths, rank

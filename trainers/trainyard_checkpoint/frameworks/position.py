@@ -53,6 +53,7 @@ class Position:
         self.batches = 0
         self._noted: dict[str, RandomState] = {}
         self._saved: dict[str, Any] | None = None
+        self.suits_any_size = False
 
     def begin_epoch(self, before_iterator: RandomState | None = None) -> None:
         self.batches, self._noted = 0, {"iterator": before_iterator or random_state(self._loaders())}
@@ -73,6 +74,11 @@ class Position:
     def saved_batches(self) -> int | None:
         """How many batches of its epoch the loaded checkpoint had fetched. None once it has been acted on."""
         return self._saved["batches"] if self._saved else None
+
+    def rescale(self, ranks_before: int, ranks: int) -> None:
+        """Bring the loaded place to another number of ranks, among which the same batches are dealt."""
+        if self._saved:
+            self._saved = {**self._saved, "batches": -(-self._saved["batches"] * ranks_before // ranks)}
 
     def forget(self) -> None:
         """Go on from the start of an epoch, with the random numbers of the checkpoint."""

@@ -20,6 +20,7 @@ from trainyard_checkpoint import errors
 from trainyard_checkpoint.checkpointer import Checkpointer
 from trainyard_checkpoint.frameworks.parts import Accessors, BestFiles, TrainedWeights, settings_for_next_loop
 from trainyard_checkpoint.frameworks.position import Position
+from trainyard_checkpoint.frameworks.transformers_batch import SteadyBatch
 from trainyard_checkpoint.memory import resuming
 from trainyard_checkpoint.reading.loading import load
 from trainyard_checkpoint.settings import Settings
@@ -107,6 +108,8 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
         self._checkpointer: Checkpointer | None = None
         self._iterator: Iterator[Any] | None = None
         self._step, self._finished, self._epoch = 0, False, 0
+        self._fingerprint = {name: getattr(trainer.args, name) for name in SAME_TO_RESUME}
+        self._steady = SteadyBatch(trainer, lambda: self._position.batches)
 
     def run(self, run: Callable[[Any], Any], users_folder: Any) -> Any:
         """Run train(). The Trainer is given a folder with only its state, from which it works out where to go on."""
@@ -122,11 +125,16 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
             stack.enter_context(_wrapped(trainer, "get_batch_samples", self._fetch))
             stack.enter_context(_wrapped(trainer, "_load_best_model", self._load_best))
             stack.enter_context(_callback(trainer, self))
+            stack.callback(
+                setattr, trainer.args, "gradient_accumulation_steps", trainer.args.gradient_accumulation_steps
+            )
+            for name, wrapper in self._steady.wrappers().items():
+                stack.enter_context(_wrapped(trainer, name, wrapper))
             return run(folder if self._saved else users_folder)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        fingerprint = {name: getattr(args, name) for name in SAME_TO_RESUME}
-        self._checkpointer = Checkpointer(self._parts(), fingerprint=fingerprint, settings=self._settings)
+        self._position.suits_any_size = self._is_same_training()
+        self._checkpointer = Checkpointer(self._parts(), fingerprint=self._fingerprint, settings=self._settings)
         told = json.loads(self._saved["state"])["global_step"] if self._saved else 0
         if (step := self._checkpointer.restore()) != told:
             self._checkpointer.close()
@@ -135,7 +143,9 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
         if self._saved:
             state.best_model_checkpoint = json.loads(self._saved["state"])["best_model_checkpoint"]
             self._finished = self._saved["finished_at"] == state.max_steps
-            if self._saved["ranks"] != args.world_size:
+            if self._position.suits_any_size:
+                self._position.rescale(self._saved["ranks"], args.world_size)
+            else:
                 warn(errors.INEXACT, "the number of ranks has changed, so the Trainer may skip or repeat samples")
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -145,6 +155,13 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._finish()
+
+    def _is_same_training(self) -> bool:
+        """Return whether each step has the samples that it would have had in the run that saved the checkpoint."""
+        saved, dealt = self._saved, self._steady.dealt
+        if not saved or saved["ranks"] == self._trainer.args.world_size:
+            return True
+        return bool(dealt and saved.get("micro_batches") == self._steady.micro_batches)
 
     def _look(self, step: int | None) -> dict[str, Any] | None:
         try:
@@ -178,6 +195,7 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
             "callbacks": [callback.state().get("attributes", {}) for callback in self._stateful_callbacks()],
             "finished_at": trainer.state.max_steps if self._finished else None,
             "ranks": trainer.args.world_size,
+            "micro_batches": self._steady.micro_batches,
         }
 
     def _load_callbacks(self, saved: dict[str, Any]) -> None:
@@ -194,6 +212,7 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
 
     def _note_loader(self, original: Callable[[], Any]) -> Any:
         self._loader = original()
+        self._steady.take_over(self._loader)
         return self._loader
 
     def _fetch(self, original: Callable[..., Any], theirs: Iterator[Any], *more: Any, **named: Any) -> Any:
@@ -216,13 +235,21 @@ class _Loop(TrainerCallback):  # type: ignore[misc]
             return theirs
         with contextlib.suppress(TypeError):
             done = -1 if done >= len(self._loader) else done
-        if done < 0 or args.ignore_data_skip or self._saved["ranks"] != args.world_size:
+        if done < 0 or args.ignore_data_skip or not self._position.suits_any_size:
             self._position.forget()
             self._position.begin_epoch()
+            self._position.batches = 0 if args.ignore_data_skip else self._skipped()
             return theirs
         if hasattr(self._loader, "set_epoch"):
             self._loader.set_epoch(self._epoch)
         return self._position.replay(lambda: iter(self._loader), first_epoch=not self._epoch)
+
+    def _skipped(self) -> int:
+        """Return how many of this epoch's batches the Trainer passes over by its own count."""
+        accumulation, step = self._trainer.args.gradient_accumulation_steps, self._trainer.state.global_step
+        with contextlib.suppress(TypeError):
+            step %= max(1, -(-len(self._loader) // accumulation))
+        return int(step * accumulation)
 
     def _load_best(self, original: Callable[[], None]) -> None:
         self._finish()

@@ -7,20 +7,17 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import torch
-
 from trainyard_agent import JobError
 from trainyard_checkpoint import errors
 from trainyard_checkpoint.fencing import Head, Owner
 from trainyard_checkpoint.format import naming
 from trainyard_checkpoint.format.manifest import Manifest, Piece
+from trainyard_checkpoint.memory import resizing
 from trainyard_checkpoint.memory.placement import ranks_by_pod
 from trainyard_checkpoint.memory.segments import SLOTS, Folder, Identity, Segment, common_name, own_name
-from trainyard_checkpoint.memory.transfers import Incoming, Outgoing, transfer
+from trainyard_checkpoint.memory.transfers import move, plan_transfers
 from trainyard_checkpoint.ranks import Ranks
-from trainyard_checkpoint.reading.tensors import Read, Reader
 from trainyard_checkpoint.settings import Settings
-from trainyard_checkpoint.state import shards
 from trainyard_checkpoint.warning import warn
 
 VOLUME, SINCE = "TRAINYARD_MEMORY", "TRAINYARD_MEMORY_SINCE"
@@ -35,6 +32,8 @@ class Found(NamedTuple):
     segments: list[Segment]
     """The rank's own segment, and then the common ones."""
     indexes: list[dict[str, Any]]
+    resized: resizing.Resized | None = None
+    """Set if another number of ranks took the snapshot. The own segment is then rank 0's."""
 
     @property
     def memo(self) -> dict[str, Any]:
@@ -42,6 +41,8 @@ class Found(NamedTuple):
 
     def manifest(self) -> Manifest:
         """Return the snapshot as a checkpoint of this rank's state, whose files are the segments."""
+        if self.resized:
+            return self.resized.manifest
         state = self.indexes[0]["rank"]
         pieces = [
             Piece(path, offsets, sizes, number, start, 0)
@@ -54,24 +55,6 @@ class Found(NamedTuple):
         )
 
 
-class SnapshotReader(Reader):
-    def __init__(self, manifest: Manifest, segments: list[Segment]) -> None:
-        super().__init__(manifest, "the snapshot in memory")
-        self._segments = segments
-
-    def lend(self, path: str) -> torch.Tensor | None:
-        pieces = self._pieces[path]
-        if len(pieces) != 1 or list(pieces[0].sizes) != list(self._tensors[path]["shape"]):
-            return None
-        return self._segments[pieces[0].rank].view(pieces[0].start, self.dtype(path), pieces[0].sizes)
-
-    def carry_out(self, reads: list[Read]) -> None:
-        for piece, dtype, copies in reads:
-            data = self._segments[piece.rank].view(piece.start, dtype, piece.sizes)
-            for offsets, view in copies:
-                view.copy_(shards.region(data, offsets, view.shape))
-
-
 def folder_for(settings: Settings, ranks: Ranks) -> Folder | None:
     """Return the pod's folder for this location, or None on all ranks if any has no memory volume."""
     volume = os.environ.get(VOLUME, "") if settings.memory and Owner.from_environment().uid else ""
@@ -80,11 +63,11 @@ def folder_for(settings: Settings, ranks: Ranks) -> Folder | None:
     return Folder(volume, [settings.uri, os.environ.get("RANK") if ranks.size == 1 else None])
 
 
-def may_use(identity: Identity, head: Head, uid: str, ranks: int, since: int) -> bool:
+def may_use(identity: Identity, head: Head, uid: str, since: int) -> bool:
     """Return whether a snapshot goes on from what is in storage. `head` is the location's, before this run's claim."""
     newest = naming.order_of(head.checkpoints[0]) if head.checkpoints else (0, 0)
     ours = head.owner.uid == uid and identity.claim <= head.number
-    return ours and identity.ranks == ranks and identity.attempt >= since and identity[:2] >= newest
+    return ours and identity.attempt >= since and identity[:2] >= newest
 
 
 def recover(ranks: Ranks, folder: Folder, head: Head) -> Found | None:
@@ -93,7 +76,7 @@ def recover(ranks: Ranks, folder: Folder, head: Head) -> Found | None:
     pods = [pod for pod, _ in surveys]
     seen = {(Identity(*fields), slot) for _, entries in surveys for slot, _, fields in entries if fields}
     uid, since = Owner.from_environment().uid, int(os.environ.get(SINCE) or 0)
-    usable = sorted((pair for pair in seen if may_use(pair[0], head, uid, ranks.size, since)), reverse=True)
+    usable = sorted((pair for pair in seen if may_use(pair[0], head, uid, since)), reverse=True)
     problems = [
         f"the index of {name} is damaged" for _, entries in surveys for _, name, fields in entries if not fields
     ]
@@ -138,38 +121,23 @@ def _share_checks(pods: Sequence[str], held: Sequence[list[str]]) -> list[list[s
 
 def plan_repair(identity: Identity, pods: Sequence[str], sound: Sequence[list[str]]) -> list[list[list[Any]]]:
     """Return for each rank the segments that it sends and those that it receives, each with the other rank."""
-    sources: dict[str, list[int]] = {}
-    for rank, names in enumerate(sound):
-        for name in names:
-            sources.setdefault(name, []).append(rank)
-    plans: list[list[list[Any]]] = [[[], []] for _ in pods]
-    for number, ranks in enumerate(ranks_by_pod(pods).values()):
-        present = {name for rank in ranks for name in sound[rank]}
-        needed = {own_name(rank): rank for rank in ranks}
-        needed.update({common_name(common): ranks[common % len(ranks)] for common in range(identity.commons)})
-        for name in sorted(needed.keys() - present):
-            if name not in sources:
-                raise JobError(errors.SNAPSHOT_LOST, f"no pod has {name} of the snapshot of step {identity.step}")
-            source = sources[name][number % len(sources[name])]
-            plans[source][0].append([name, needed[name]])
-            plans[needed[name]][1].append([name, source])
-    return plans
+    needs = [[own_name(rank if identity.ranks == len(pods) else 0)] for rank in range(len(pods))]
+    for ranks in ranks_by_pod(pods).values():
+        for common in range(identity.commons):
+            needs[ranks[common % len(ranks)]].append(common_name(common))
+    return plan_transfers(identity.step, pods, sound, needs)
 
 
 def _complete(
     ranks: Ranks, folder: Folder, identity: Identity, slot: int, pods: list[str], sound: list[list[str]]
 ) -> Found:
     """Bring each pod the segments that it lacks, or raise on all ranks."""
-    sends, receives = ranks.scatter(ranks.each(lambda: plan_repair(identity, pods, sound) if ranks.leads else []))
-    outgoing = [(folder.segment(slot, name), rank) for name, rank in sends]
-    transfer(
-        ranks,
-        [Outgoing(segment, segment.index()["length"], rank) for segment, rank in outgoing],
-        [Incoming(folder.segment(slot, name), rank) for name, rank in receives],
-    )
-    names = [own_name(ranks.rank), *map(common_name, range(identity.commons))]
+    move(ranks, folder, slot, lambda: plan_repair(identity, pods, sound))
+    same_size = identity.ranks == ranks.size
+    names = [own_name(ranks.rank if same_size else 0), *map(common_name, range(identity.commons))]
     segments = [folder.segment(slot, name) for name in names]
     indexes = [segment.index() for segment in segments]
     for segment, index in zip(segments, indexes):
         segment.content(index["length"])
-    return Found(identity, slot, segments, indexes)
+    resized = None if same_size else resizing.merged(ranks, folder, identity, slot, pods, sound)
+    return Found(identity, slot, segments, indexes, resized)

@@ -9,7 +9,9 @@ from trainyard_checkpoint import errors
 from trainyard_checkpoint.fencing import Head, fence_for
 from trainyard_checkpoint.format import naming
 from trainyard_checkpoint.memory import recovery
-from trainyard_checkpoint.memory.recovery import Found, SnapshotReader
+from trainyard_checkpoint.memory.reader import SnapshotReader
+from trainyard_checkpoint.memory.recovery import Found
+from trainyard_checkpoint.memory.resizing import GatheringReader
 from trainyard_checkpoint.memory.segments import Identity
 from trainyard_checkpoint.memory.snapshots import Snapshots
 from trainyard_checkpoint.ranks import Ranks
@@ -38,18 +40,31 @@ class Memory:
             return False
         trainyard_agent.report_snapshot(None)
         if found := recovery.recover(self._ranks, self._folder, head):
-            manifest = found.manifest()
-            if restoration.load_own(manifest, SnapshotReader(manifest, found.segments), "the snapshot in memory"):
+            if not (problem := self._load(restoration, found)):
                 self.found = found
-                trainyard_agent.report_snapshot(manifest.step)
+                trainyard_agent.report_snapshot(found.identity.step)
                 if self._ranks.leads:
-                    trainyard_agent.report_resumed(SOURCE, manifest.step)
-                    print(f"resumed at step {manifest.step} from memory", flush=True)
+                    trainyard_agent.report_resumed(SOURCE, found.identity.step)
+                    print(f"resumed at step {found.identity.step} from memory", flush=True)
                 return True
             if self._ranks.leads:
-                warn(errors.SNAPSHOT_LOST, "going back to storage: the snapshot is of another model")
+                warn(errors.SNAPSHOT_LOST, f"going back to storage: {problem}")
         self._folder.remove()
         return False
+
+    def _load(self, restoration: Restoration, found: Found) -> str | None:
+        """Load the snapshot, or return why that cannot be done. Nothing has been changed then."""
+        manifest, other_model = found.manifest(), "the snapshot is of another model"
+        if not found.resized:
+            return None if restoration.load_own(manifest, SnapshotReader(manifest, found.segments)) else other_model
+        try:
+            return (
+                None if restoration.load_resized(manifest, GatheringReader(self._ranks, found.resized)) else other_model
+            )
+        except trainyard_agent.JobError as error:
+            if error.reason not in (errors.DAMAGED, errors.SNAPSHOT_LOST, errors.SNAPSHOTS_OFF):
+                raise
+            return error.message
 
     def snapshots(self, state: State, claim: int, attempt: int) -> Snapshots | None:
         first = Identity(claim, saves=0, serial=0, step=0, attempt=attempt, ranks=self._ranks.size, commons=0)

@@ -14,7 +14,7 @@ from typing import Any
 import trainyard_agent
 from trainyard_agent import JobError, busy
 from trainyard_checkpoint import errors
-from trainyard_checkpoint.memory import placement
+from trainyard_checkpoint.memory import placement, resizing
 from trainyard_checkpoint.memory.budget import Budget
 from trainyard_checkpoint.memory.copying import Copy, Overlap
 from trainyard_checkpoint.memory.filling import Filling
@@ -112,6 +112,14 @@ class Snapshots:
             return None
         self._saved_from, self._vote_covers_save = begun[0], False
         return StagedState(begun[1], self._shares.ours(begun[1], begun[2]))
+
+    def hand_over(self, step: int, memo: dict[str, Any], stays: bool) -> bool:
+        """Take a last snapshot, and bring all of it to the pods that stay. Return whether that has worked."""
+        begun = self.stage(step, self._identity.saves, memo)
+        self.wait()
+        if not (begun and self.on and self._duty):
+            return False
+        return resizing.pass_on(self._ranks, self._folder, self._whole, stays, self._duty.holder)
 
     def wait(self) -> None:
         """Wait for the snapshot that is under way. Raise if the ranks have lost touch."""
@@ -224,7 +232,8 @@ class Snapshots:
             self._overlap.changing |= spoilt
             raise JobError(VOID, f"{min(spoilt)} changed while it was copied")
         learnt = {"steady": list(self._overlap.steady), "changing": list(self._overlap.changing)}
-        of_rank = {"trees": state.trees, "tensors": state.tensors, "outline": state.outline}
+        of_rank: dict[str, Any] = {"trees": state.trees, "tensors": state.tensors, "outline": state.outline}
+        of_rank["compared"] = [state.replicated_parts, state.buffers, list(state.digests)]
         of_rank["memo"] = {**memo, **learnt, "budget": self._budget.remembered()}
         for filling, checksum in zip(fillings, checksums):
             filling.segment.seal(filling.index(self._identity, checksum, of_rank if filling is fillings[0] else {}))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
-from trainyard_checkpoint.memory.segments import Segment
+from trainyard_agent import JobError
+from trainyard_checkpoint import errors
+from trainyard_checkpoint.memory.placement import ranks_by_pod
+from trainyard_checkpoint.memory.segments import Folder, Segment
 from trainyard_checkpoint.ranks import Ranks
 from trainyard_checkpoint.state import shards
 
@@ -21,6 +24,38 @@ class Outgoing(NamedTuple):
 class Incoming(NamedTuple):
     segment: Segment
     source: int
+
+
+def plan_transfers(
+    step: int, pods: Sequence[str], sound: Sequence[list[str]], needs: Sequence[list[str]]
+) -> list[list[list[Any]]]:
+    """Return for each rank the segments that it sends and those that it receives, so that each pod has its needs."""
+    sources: dict[str, list[int]] = {}
+    for rank, names in enumerate(sound):
+        for name in names:
+            sources.setdefault(name, []).append(rank)
+    plans: list[list[list[Any]]] = [[[], []] for _ in pods]
+    for number, ranks in enumerate(ranks_by_pod(pods).values()):
+        present = {name for rank in ranks for name in sound[rank]}
+        needed = {name: rank for rank in ranks for name in needs[rank]}
+        for name in sorted(needed.keys() - present):
+            if name not in sources:
+                raise JobError(errors.SNAPSHOT_LOST, f"no pod has {name} of the snapshot of step {step}")
+            source = sources[name][number % len(sources[name])]
+            plans[source][0].append([name, needed[name]])
+            plans[needed[name]][1].append([name, source])
+    return plans
+
+
+def move(ranks: Ranks, folder: Folder, slot: int, plan: Callable[[], list[list[list[Any]]]]) -> None:
+    """Carry out the transfers that `plan` returns on rank 0. Every rank calls this."""
+    sends, receives = ranks.scatter(ranks.each(lambda: plan() if ranks.leads else []))
+    outgoing = [(folder.segment(slot, name), rank) for name, rank in sends]
+    transfer(
+        ranks,
+        [Outgoing(segment, segment.index()["length"], rank) for segment, rank in outgoing],
+        [Incoming(folder.segment(slot, name), rank) for name, rank in receives],
+    )
 
 
 def transfer(ranks: Ranks, outgoing: Sequence[Outgoing], incoming: Sequence[Incoming]) -> None:

@@ -73,11 +73,20 @@ class Restoration:
                 continue
         raise errors.outpaced(self._store.folder, READ_TRIES)
 
-    def load_own(self, manifest: Manifest, reader: Reader, source: str) -> bool:
+    def load_own(self, manifest: Manifest, reader: Reader) -> bool:
         """Load a state that holds just what this rank had. Return False, with nothing changed, for another model's."""
         if self._ranks.on_any(manifest.outline != self._outline):
             return False
-        self._load_trees(manifest, manifest.trees(), reader, source)
+        self._load_trees(manifest, manifest.trees(), reader, reader.source)
+        return True
+
+    def load_resized(self, manifest: Manifest, reader: Reader) -> bool:
+        """Load a state of this job that another number of ranks had. Return False for another model's."""
+        if manifest.outline != self._expected.outline:
+            return False
+        self._load_trees(manifest, manifest.trees(), reader, reader.source)
+        if self._ranks.leads:
+            self._warn_of_rank_state(manifest)
         return True
 
     def load_newest(self, names: list[str]) -> int | None:
@@ -126,6 +135,7 @@ class Restoration:
         # Under the older FSDP, _needed is a collective, so no rank may enter it before all have read the manifest.
         needed = self._ranks.each(lambda: self._needed(manifest, trees, folder))
         tensors = self._ranks.each(lambda: self._read_tensors(manifest, needed, reader, folder))
+        reader.finish()
         self._ranks.each(lambda: self._apply(trees, tensors, folder))
 
     def _read_manifest(self, folder: Location) -> tuple[Manifest, dict[str, Any]]:
@@ -202,7 +212,7 @@ class Restoration:
         A checkpoint of one rank cannot show which parts differ between ranks, so this run's ranks are compared.
         """
         differing = self._differing if manifest.ranks == 1 else manifest.differing
-        adapters = self._state.adapters.items()
+        adapters = [(name, adapter) for name, adapter in self._state.adapters.items() if not adapter.suits_any_size]
         if names := [name for name, adapter in adapters if name in differing or adapter.depends_on_size]:
             sizes = f"the checkpoint is of {manifest.ranks} rank(s) and this run has {self._ranks.size}"
             outcome = f"every rank gets rank 0's state of {', '.join(names)}, and data may be repeated or skipped"

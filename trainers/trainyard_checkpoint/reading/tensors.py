@@ -35,7 +35,7 @@ class Reader:
     """Reads the tensors of one checkpoint."""
 
     def __init__(self, manifest: Manifest, folder: Any) -> None:
-        self._tensors, self._folder = manifest.tensors, folder
+        self._tensors, self.source = manifest.tensors, folder
         self._pieces: dict[str, list[Piece]] = {path: [] for path in manifest.tensors}
         for piece in manifest.pieces:
             # Ranks that disagreed about a tensor may have left pieces of another shape.
@@ -45,7 +45,7 @@ class Reader:
     def dtype(self, path: str) -> torch.dtype:
         name = self._tensors[path]["dtype"]
         if not isinstance(dtype := vars(torch).get(name), torch.dtype) or name.startswith(("qint", "quint")):
-            message = f"{self._folder}: {path} has the type {name}, which torch {torch.__version__} cannot load"
+            message = f"{self.source}: {path} has the type {name}, which torch {torch.__version__} cannot load"
             raise JobError(errors.TOO_NEW, f"{message}. Use the torch that saved it, or another checkpoint.uri")
         return dtype
 
@@ -53,7 +53,7 @@ class Reader:
         """Allocate a whole tensor. A shape that is larger than the stored pieces could fill counts as damage."""
         shape, dtype = self._tensors[path]["shape"], self.dtype(path)
         if math.prod(shape) * dtype.itemsize > len(self._pieces[path]) * shards.PIECE_BYTES:
-            raise _incomplete(self._folder, path)
+            raise _incomplete(self.source, path)
         return torch.empty(shape, dtype=dtype, device="cpu")
 
     def lend(self, path: str) -> torch.Tensor | None:
@@ -65,14 +65,17 @@ class Reader:
         reads = [
             read
             for path, target in targets.items()
-            for read in _reads_for(path, target, self._pieces[path], self.dtype(path), self._folder)
+            for read in _reads_for(path, target, self._pieces[path], self.dtype(path), self.source)
         ]
         self.carry_out(reads)
 
     def carry_out(self, reads: list[Read]) -> None:
-        for run in _runs(sorted(reads, key=lambda read: (read.piece.rank, read.piece.start)), self._folder):
-            with errors.required(file := rank_file(self._folder, run[0].piece.rank)):
+        for run in _runs(sorted(reads, key=lambda read: (read.piece.rank, read.piece.start)), self.source):
+            with errors.required(file := rank_file(self.source, run[0].piece.rank)):
                 _read(run, file)
+
+    def finish(self) -> None:
+        """Do the reads that need the other ranks. Every rank calls this, once all have filled their targets."""
 
 
 def _incomplete(folder: object, path: str) -> JobError:

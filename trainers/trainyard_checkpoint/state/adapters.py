@@ -23,6 +23,11 @@ class Adapter:
     def __init__(self, part: Any) -> None:
         self.part = part
 
+    @property
+    def suits_any_size(self) -> bool:
+        """Whether rank 0's state is right for all ranks at another world size, though the ranks' states differ."""
+        return getattr(self.part, "suits_any_size", False) is True
+
     def read(self) -> Any:
         """Return the state, with live tensors."""
         return self.part.state_dict()

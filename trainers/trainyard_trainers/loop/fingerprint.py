@@ -16,6 +16,8 @@ LOCATIONS = {"data", "eval_data", "output", "initial_weights"}
 def fingerprint_of(parameters: Model, data: str, initial_weights: str | None = None) -> dict[str, Any]:
     """Return what another job must match to resume. `data` and `initial_weights` describe content, not addresses."""
     named = parameters.model_dump(mode="json", by_alias=True, exclude=LENGTHS | REPORTING | LOCATIONS)
+    if named.get("globalBatchSize") is None:  # so that checkpoints from before this parameter still match
+        named.pop("globalBatchSize", None)
     return {**named, "data": data, "initialWeights": initial_weights}
 
 

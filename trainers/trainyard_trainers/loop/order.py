@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trainyard_agent import report_steady_batch
+
 
 class Position(NamedTuple):
     """The optimizer steps taken, and the samples that all ranks together have trained on."""
@@ -109,6 +111,14 @@ class Schedule:
 
     def _steps(self, rows: int) -> int:
         return -(-rows // self.batch_size)
+
+
+def step_rows(per_rank: int | None, in_all: int, ranks: int) -> int:
+    """Return the rows of one step, and tell the job if they are the same at any size."""
+    if per_rank:
+        return per_rank * ranks
+    report_steady_batch()
+    return in_all
 
 
 def share(rows: range, rank: int, size: int) -> slice:

@@ -16,7 +16,7 @@ from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
 from trainyard_trainers.loop.group import Group
-from trainyard_trainers.loop.order import Batch, Schedule, share, shuffled
+from trainyard_trainers.loop.order import Batch, Schedule, share, shuffled, step_rows
 from trainyard_trainers.loop.output import prepare_output
 from trainyard_trainers.loop.precision import autocast
 from trainyard_trainers.loop.replicas import replicate
@@ -49,7 +49,7 @@ class _Classification(Workload):
         self._training = read_digits(locate(parameters.data), "train")
         self._test = read_digits(locate(parameters.eval_data or parameters.data), "t10k")
         self._output = prepare_output(parameters.output, group)
-        batch_size = parameters.batch_size * group.size if parameters.batch_size else GLOBAL_BATCH
+        batch_size = step_rows(parameters.batch_size, parameters.global_batch_size or GLOBAL_BATCH, group.size)
         self.schedule = Schedule(len(self._training.labels), batch_size, parameters.epochs, parameters.max_steps)
 
         torch.manual_seed(parameters.seed)

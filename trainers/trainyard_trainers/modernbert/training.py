@@ -17,7 +17,7 @@ from trainyard_checkpoint.storage import Location, locate
 from trainyard_checkpoint.storage.errors import INVALID_DATA
 from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
 from trainyard_trainers.loop.group import Group
-from trainyard_trainers.loop.order import Batch, Schedule, shuffled
+from trainyard_trainers.loop.order import Batch, Schedule, shuffled, step_rows
 from trainyard_trainers.loop.output import prepare_output
 from trainyard_trainers.loop.precision import autocast, resolve
 from trainyard_trainers.loop.replicas import replicate
@@ -67,7 +67,8 @@ class MaskedLanguageModel(Workload):
         self._vocabulary = Vocabulary(self._pretrained.tokenizer)
         max_length = min(parameters.max_length, self._pretrained.model.config.max_position_embeddings)
         self.data = load_data(parameters, self._vocabulary, max_length, group)
-        batch_size = parameters.batch_size * parameters.accumulation_steps * group.size
+        per_rank = None if parameters.global_batch_size else parameters.batch_size * parameters.accumulation_steps
+        batch_size = step_rows(per_rank, parameters.global_batch_size or 0, group.size)
         self.schedule = Schedule(len(self.data.training), batch_size, parameters.epochs, parameters.max_steps)
 
         self.model: torch.nn.Module = Network(self._pretrained.model).to(group.device)

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from trainyard.api.model import Location, Model
+from trainyard.api.size import ONE_BATCH_SIZE
 from trainyard.api.trainers.slots import DCN_SLOT_SIZES, DLRM_SLOT_SIZES
 
 SlotSizes = Annotated[list[Annotated[int, Field(ge=1, le=2**31 - 1)]], Field(min_length=1, max_length=256)]
@@ -17,6 +18,7 @@ Steps = Annotated[int, Field(ge=0, le=2**53)]
 class Ctr(Model):
     """What dlrm and dcn have in common. Each sets its own defaults."""
 
+    rules: ClassVar[dict[str, str]] = ONE_BATCH_SIZE
     default_steps: ClassVar[int | None] = None
     """The length of a run with neither epochs nor maxSteps. None is one epoch."""
 
@@ -35,7 +37,9 @@ class Ctr(Model):
     max_steps: int | None = Field(None, ge=1, le=2**53)
     """Optimizer steps, over which the data repeats. With neither length, dlrm takes 2,020 steps and dcn one epoch."""
     batch_size: int | None = Field(None, ge=1, le=1_000_000)
-    """Rows in each rank's batch. Default: 1,024 shared among the ranks."""
+    """Rows in each rank's batch. Default: a share of globalBatchSize."""
+    global_batch_size: int | None = Field(None, ge=1, le=100_000_000)
+    """Rows in each step, however many ranks share them. Default: 1,024, unless batchSize is set."""
     embedding_learning_rate: Rate | None = None
     """SGD's learning rate for the tables. Short runs gain from a much higher one. Default: learningRate."""
     max_eval_batches: int = Field(1280, ge=1, le=2**31 - 1)

@@ -1,14 +1,17 @@
 """Parameters of the mnist trainer."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from trainyard.api.model import Location, Model
+from trainyard.api.size import ONE_BATCH_SIZE
 
 
 class Mnist(Model):
     """A small convolutional network that classifies handwritten digits."""
+
+    rules: ClassVar[dict[str, str]] = ONE_BATCH_SIZE
 
     data: Location
     """The folder, S3 prefix or HTTPS address that holds MNIST's IDX files, gzipped or not."""
@@ -23,7 +26,9 @@ class Mnist(Model):
     max_steps: int | None = Field(None, ge=1)
     """Stop after this many optimizer steps, even in mid-epoch."""
     batch_size: int | None = Field(None, ge=1, le=1_000_000)
-    """Rows in each rank's batch. Default: 64 shared among the ranks."""
+    """Rows in each rank's batch. Default: a share of globalBatchSize."""
+    global_batch_size: int | None = Field(None, ge=1, le=100_000_000)
+    """Rows in each step, however many ranks share them. Default: 64, unless batchSize is set."""
     learning_rate: float = Field(0.01, gt=0, le=1e15)
     """SGD's learning rate. It falls to zero over the second half of the run."""
     momentum: float = Field(0.95, ge=0, lt=1)

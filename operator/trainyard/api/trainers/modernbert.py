@@ -1,6 +1,6 @@
 """Parameters of the modernbert trainer."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,10 @@ from trainyard.api.model import Location, Model
 
 class Modernbert(Model):
     """Continued masked-language-model training of ModernBERT."""
+
+    rules: ClassVar[dict[str, str]] = {
+        "!has(self.globalBatchSize) || self.accumulationSteps == 1": "give either accumulationSteps or globalBatchSize"
+    }
 
     model: Location = "answerdotai/ModernBERT-base"
     """A Hugging Face hub name, or the folder or storage prefix of a model and its tokenizer in that format."""
@@ -32,6 +36,8 @@ class Modernbert(Model):
     """Rows in each rank's micro-batch."""
     accumulation_steps: int = Field(1, ge=1, le=1_000_000)
     """Micro-batches whose gradients make one optimizer step."""
+    global_batch_size: int | None = Field(None, ge=1, le=100_000_000)
+    """Rows in each step, however many ranks share them. It takes the place of accumulationSteps."""
     max_length: int = Field(8192, ge=4, le=8192)
     """Rows are cut to this many tokens, or to the model's context if that is shorter. They are not padded to it."""
     mask_probability: float = Field(0.15, gt=0, le=1)

@@ -26,6 +26,8 @@ class Flags:
     command: bool = False
     name: str | None = None
     nodes: int | None = None
+    min_nodes: int | None = None
+    spare_nodes: int | None = None
     gpus: int | None = None
     processes_per_node: int | None = None
     cpu: str | None = None
@@ -93,6 +95,8 @@ def apply(flags: Flags, spec: Json) -> None:
     """Write the flags into the spec. A flag overrides a field, or adds to a list."""
     settings = {
         ("nodes",): flags.nodes,
+        ("elastic", "minNodes"): flags.min_nodes,
+        ("spareNodes",): flags.spare_nodes,
         ("gpusPerNode",): flags.gpus,
         ("processesPerNode",): flags.processes_per_node,
         ("image",): flags.image,

@@ -98,6 +98,8 @@ class Dashboard:
         goodput = status.time and status.time.goodput_percent
         restarts = f"{summaries.counted(status.restarts, 'restart')}: {summaries.attempts(status)}"
         yield Text(restarts + (f", goodput {goodput:.0f}%" if goodput else ""), "dim")
+        if size := summaries.size(job.spec, status):
+            yield Text(size, "dim")
 
     def _progress(self, width: int) -> Iterator[RenderableType]:
         status = self.job.status

@@ -31,7 +31,8 @@ def spec_of(job: Field) -> Json:
 
     elastic, policy = job["elasticPolicy"], job["runPolicy"]
     processes = programs.processes_of(job["nprocPerNode"] if job["nprocPerNode"] else elastic["nProcPerNode"])
-    spec = programs.for_pytorch(filled(spec | {"nodes": sum(sizes.values()), "processesPerNode": processes}), main)
+    nodes = _size(elastic, sum(sizes.values()), has_command="command" in spec)
+    spec = programs.for_pytorch(filled(spec | nodes | {"processesPerNode": processes}), main)
     if not ({"script", "module", "processesPerNode"} & spec.keys()) and programs.ranks_per_node(spec) > 1:
         spec["env"] = _counting_pods(spec.get("env", []))
     _drop_policies(elastic, policy)
@@ -47,6 +48,21 @@ def _replicas(role: Field) -> int:
     return 1 if count is None else count
 
 
+def _size(policy: Field, replicas: int, has_command: bool) -> Json:
+    """Return `nodes`, and `elastic` if the policy gives a range. As in Kubeflow, a lone bound stands for both."""
+    bounds = [policy[key] for key in ("minReplicas", "maxReplicas") if policy[key]]
+    if not has_command:
+        for bound in bounds:
+            bound.drop("an image's own entrypoint cannot be elastic: give it as command, and set elastic.minNodes")
+        return {"nodes": replicas}
+    counts = [count for bound in bounds if (count := bound.count())] or [replicas]
+    if counts[0] > counts[-1]:
+        raise ValueError(f"{bounds[0].path} is greater than maxReplicas")
+    if counts[0] == counts[-1]:
+        return {"nodes": counts[0]}
+    return {"nodes": counts[-1], "elastic": {"minNodes": counts[0]}}
+
+
 def _counting_pods(env: list[Json]) -> list[Json]:
     """Set WORLD_SIZE to the number of pods, as Kubeflow does without a number in nprocPerNode. Ours counts GPUs."""
     if any(variable["name"] == "WORLD_SIZE" for variable in env):
@@ -58,8 +74,8 @@ def _drop_policies(elastic: Field, policy: Field) -> None:
     for key, field in elastic.entries().items():
         if key.startswith("rdzv") or key == "standalone":
             field.drop("Trainyard arranges the rendezvous")
-        elif key in ("minReplicas", "maxReplicas", "metrics"):
-            field.drop("the job has a fixed size: suspend it to change nodes")
+        elif key == "metrics":
+            field.drop("the job takes as many nodes as it finds room for, and kubectl scale changes the most")
     policy["cleanPodPolicy"].drop("a finished job's pods end, and stay for their logs until the job is deleted")
     policy["schedulingPolicy"].drop(metadata.NO_GANG)
 

@@ -44,6 +44,8 @@ def has_run(job: Job, pod: Pod) -> bool:
     status = job.status
     if pod.node_rank is None or (job.spec.uses_ray and pod.node_rank) or pod.state == TERMINATING:
         return False
+    if job.spec.changes_ranks:  # a pod gets its label before it starts with that rank
+        return False
     if status.phase != Phase.SUCCEEDED and status.reason != Reason.TRAINING:
         return False
     since = (epoch(fact.last_transition_time) for fact in status.conditions if fact.type == status.phase)

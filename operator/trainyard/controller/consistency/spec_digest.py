@@ -17,7 +17,8 @@ from trainyard.runtimes.naming import digest
 def spec_digest(spec: Spec, version: int = 2) -> str:
     """Return a digest of the spec without the fields that may always be edited, and without the runtime."""
     # The runtime may be named or left out, but it cannot change.
-    fields = spec.model_dump(mode="json", exclude=Spec.editable | {"runtime": True}, exclude_none=True)
+    left_out = Spec.editable | {"runtime": True} | ({"nodes": True} if spec.elastic else {})
+    fields = spec.model_dump(mode="json", exclude=left_out, exclude_none=True)
     if version == 1:
         fields = {name: value for name, value in _without(fields, _defaults_of_version_1()).items() if value != {}}
     return ("" if version == 1 else f"{version}:") + digest(json.dumps(fields, sort_keys=True))

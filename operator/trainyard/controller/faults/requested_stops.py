@@ -1,10 +1,11 @@
 """Finds the stops that the spec asks for: a suspension, a deadline or an edit. They raise no counter."""
 
+from trainyard.api import roles
 from trainyard.api.failure import Failure, Fault, Kind
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller.consistency.spec_digest import is_unchanged
-from trainyard.controller.group import group_of
+from trainyard.controller.group import group_of, is_admitted_whole, size_of
 from trainyard.controller.observation import Observation
 from trainyard.controller.progress import timekeeping
 
@@ -17,6 +18,8 @@ def deadline(status: Status, observation: Observation) -> float:
 
 def request(status: Status, observation: Observation) -> Fault | None:
     spec = observation.job.spec
+    if size_of(status).settle_by:
+        return None
     if spec.suspend:
         return _request(Reason.SUSPENDED, "The job is being suspended")
     if observation.now >= deadline(status, observation):
@@ -24,6 +27,8 @@ def request(status: Status, observation: Observation) -> Fault | None:
         return _request(Reason.DEADLINE_EXCEEDED, message).but(fatal=True)
     if not is_unchanged(spec, group_of(status).spec_digest):  # suspended, edited and resumed between two passes
         return _request(Reason.EDITED, "The spec has changed")
+    if is_admitted_whole(status, spec) and len(group_of(status).members) != roles.group_size(status.ray_cluster, spec):
+        return _request(Reason.RESIZING, f"The job gives its pods back, to ask for {spec.nodes}")
     return None
 
 

@@ -3,7 +3,7 @@
 import json
 
 from trainyard.api import names
-from trainyard.api.group import Round, Stage
+from trainyard.api.group import MemberRecord, Round, Stage
 from trainyard.api.job import Job
 from trainyard.api.model import Json, timestamp
 from trainyard.protocol.orders import StoreOrder
@@ -33,8 +33,12 @@ def store_order(job: Job) -> StoreOrder | None:
     )
 
 
-def for_member(order: StoreOrder, member_id: int, pod: str) -> StoreOrder:
-    return order.but(member=member_id, pod=pod, record=order.record if member_id < RECORDERS else None)
+def for_member(order: StoreOrder, member: MemberRecord, pod: str, ranks_move: bool) -> StoreOrder:
+    """Return one member's order. A member without a rank restores the artifacts, and has no say in new ones."""
+    order = order.but(member=member.id, pod=pod)
+    if member.rank is None:
+        return order.but(node=-1 if ranks_move else None, record=None, asked=0, final=False, agreed=0)
+    return order.but(node=member.rank if ranks_move else None, record=order.record if member.rank < RECORDERS else None)
 
 
 def _record(job: Job, running: bool) -> Json:

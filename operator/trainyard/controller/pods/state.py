@@ -36,6 +36,8 @@ class PodState:
     version: int = 0
     namespace: str = ""
     role: str = ""
+    node_rank: int | None = None
+    """The node rank that the pod's label shows."""
     image: str = ""
     ray_cluster: str | None = None
     """The RayCluster that owns the pod, if KubeRay made it."""
@@ -100,6 +102,7 @@ class PodState:
             job_uid=labels.get(names.JOB_UID_LABEL, "") if ray_cluster else job.get("uid", ""),
             namespace=metadata.get("namespace", ""),
             role=labels.get(names.ROLE_LABEL, ""),
+            node_rank=int(rank) if (rank := labels.get(names.NODE_RANK_LABEL, "")).isdecimal() else None,
             image=spec["containers"][0].get("image", ""),
             ray_cluster=ray_cluster.get("name"),
             version=int(metadata["resourceVersion"]),

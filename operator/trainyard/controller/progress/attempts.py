@@ -22,7 +22,7 @@ def followed(before: Status, after: Status, members: list[Member], now: float) -
             last = _ended(last, before, after, now)
         attempts[-1] = last
     elif stage == Stage.RUNNING and group_of(before).stage != Stage.RUNNING:
-        nodes = after.nodes.desired if after.nodes else 0
+        nodes = sum(member.role.counts for member in members)
         attempts.append(AttemptRecord(number=after.attempt, nodes=nodes, start_time=timestamp(now)))
     return after.but(attempts=attempts[-KEPT:] or None)
 

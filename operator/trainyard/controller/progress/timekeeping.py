@@ -19,6 +19,8 @@ def booked(status: Status, now: float) -> Status:
         account = "training" if (status.phase, group.stage) == (Phase.RUNNING, Stage.RUNNING) else "recovering"
     accounts, passed = [account, "held"] if status.reason == Reason.QUEUED else [account], max(0, now - group.clock.at)
     totals = {name: getattr(group.clock, name) + passed for name in accounts}
+    if account == "training" and (nodes := status.nodes) and nodes.training and nodes.training < nodes.desired:
+        totals["short"] = group.clock.short + passed * (1 - nodes.training / nodes.desired)
     return with_group(status, clock=group.clock.but(at=now, **totals))
 
 
@@ -83,10 +85,11 @@ def _wasting(clock: Clock, seconds: float) -> Clock:
 
 def shown(clock: Clock) -> Time:
     spent = clock.training + clock.recovering
+    kept = max(0, clock.training - clock.wasted - clock.short)
     return Time(
         queued_seconds=round(clock.queued),
         training_seconds=round(clock.training),
         recovering_seconds=round(clock.recovering),
-        goodput_percent=round(100 * max(0, clock.training - clock.wasted) / spent, 1) if spent else None,
+        goodput_percent=round(100 * kept / spent, 1) if spent else None,
         lost_steps=clock.lost_steps,
     )

@@ -1,7 +1,7 @@
 """Counts and replaces a lost Ray worker or submitter while the attempt goes on."""
 
 from trainyard.api import roles
-from trainyard.api.failure import Fault, Kind
+from trainyard.api.failure import Failure, Fault, Kind
 from trainyard.api.ray import RayCluster
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
@@ -71,6 +71,13 @@ def all_joined(status: Status, now: float) -> Status:
     if not joining_ids(status):
         return status
     return with_group(with_ray(with_joining(status, ()), replacement_joined_at=now), retry_at=None)
+
+
+def workers_removed(status: Status, now: float) -> Status:
+    """Note the removal as a loss that has been counted, so that a driver which fails of it is not to blame."""
+    message = "The driver has failed after the job was resized"
+    lost = Fault(kind=Kind.RESIZE, summary=message, failure=Failure(reason=Reason.RESIZING, message=message))
+    return with_ray(status, lost=lost, lost_at=now, replacement_joined_at=None)
 
 
 def handover_due(status: Status, members: list[Member]) -> float:

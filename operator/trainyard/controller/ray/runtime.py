@@ -72,6 +72,9 @@ class RayRuntime(Runtime):
     def replacements_joined(self, status: Status, now: float) -> Status:
         return replacements.all_joined(status, now)
 
+    def workers_removed(self, status: Status, now: float) -> Status:
+        return replacements.workers_removed(status, now)
+
     def earliest_stop(self, status: Status, members: list[Member]) -> float:
         return replacements.handover_due(status, members)
 
@@ -113,8 +116,8 @@ class RayRuntime(Runtime):
             return ()
         return (Prune(API_VERSION, KIND, kuberay.wanted_cluster(status, observation)),)
 
-    def location(self, spec: Spec) -> str:
-        return (spec.ray and spec.ray.address) or super().location(spec)
+    def location(self, spec: Spec, nodes: int) -> str:
+        return (spec.ray and spec.ray.address) or super().location(spec, nodes)
 
     def cautions(self, status: Status, observation: Observation) -> Iterator[tuple[Reason, str]] | None:
         return _secrets_withheld(observation) if status.ray_cluster == RayCluster.EXTERNAL else None

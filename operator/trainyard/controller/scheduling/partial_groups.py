@@ -35,7 +35,9 @@ def watch(status: Status, members: list[Member], observation: Observation, runti
         f"Only {len(placed)}/{len(members)} pods found a node within the {limit} s of timeouts.gangSeconds, "
         f"so they were given back. The next try is in {pause} s."
     )
-    status = with_group(runtime.replace(status, members), partial_since=None, retry_at=now + pause)
+    status = with_group(
+        runtime.replace(status, runtime.members(status, observation)), partial_since=None, retry_at=now + pause
+    )
     status = phases.count(phases.say(status, Phase.PENDING, Reason.GANG_TIMEOUT, message), 0, spec.nodes)
     return Decision(status, (Event(Reason.GANG_TIMEOUT, message, warning=True),), (now + pause,))
 

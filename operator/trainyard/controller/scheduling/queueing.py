@@ -34,7 +34,7 @@ def await_gates(status: Status, absent: list[Member], now: float) -> Decision | 
     """Keep the status while Kueue opens an admitted group's gates, one by one. Return None at any other time."""
     pods = [member.pod for member in absent if member.pod]
     opened_by = min((pod.scheduled_at or now for pod in pods), default=now) + PATIENCE
-    opening = 0 < sum(pod.gated for pod in pods) < len(pods) == len(group_of(status).members)
+    opening = 0 < sum(pod.gated for pod in pods) < len(pods) == _ranks(status)
     if status.reason == Reason.QUEUED and opening and now < opened_by:
         return Decision(status, wake_at=(opened_by,))
     return None
@@ -44,7 +44,7 @@ def await_turn(status: Status, absent: list[Member], observation: Observation, r
     """Say that the whole group waits for a queue or a gang scheduler. Return None if it does not."""
     scheduling, group, now = observation.job.spec.scheduling, group_of(status), observation.now
     pods = [member.pod for member in absent if member.pod]
-    whole = len(absent) == len(group.members) and not any(pod.node for pod in pods)
+    whole = len(absent) == _ranks(status) and not any(pod.node for pod in pods)
     if not (scheduling and whole and group.stage == Stage.ASSEMBLING):
         return None
     owner, subject = runtime.pod_owner(status, observation), None
@@ -70,11 +70,14 @@ def await_turn(status: Status, absent: list[Member], observation: Observation, r
     return Decision(phases.say(status, Phase.PENDING, Reason.QUEUED, message), events, poll, ask_about=subject)
 
 
-def regrouped(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Status | None:
+def regrouped(status: Status, observation: Observation, runtime: Runtime) -> Status | None:
     """Return the status with all new pods in a new Workload, if Kueue will never let the present one become whole.
 
     Kueue hands back the quota of a pod that exits 0, and it drops its finalizer from the pods of a finished Workload.
     """
+    if not observation.job.spec.scheduling:
+        return None
+    members = runtime.members(status, observation)
     finished = any(pod.succeeded for pod in _former_members(status, members, observation))
     dropped = any(m.pod and m.pod.gated and m.pod.kueue and not (m.pod.kueue.held or m.pod.deleting) for m in members)
     if not (finished or dropped):
@@ -106,6 +109,10 @@ def to_mark_final(pods: Iterable[PodState]) -> tuple[PodState, ...]:
     """Return the one pod of a finished job that is to tell Kueue that no replacement will come, unless one has."""
     staying = [pod for pod in pods if pod.kueue and pod.kueue.held and not pod.deleting]
     return () if any(pod.kueue and pod.kueue.closed for pod in staying) else tuple(staying[:1])
+
+
+def _ranks(status: Status) -> int:
+    return sum(record.rank is not None for record in group_of(status).members)
 
 
 def _former_members(status: Status, members: list[Member], observation: Observation) -> list[PodState]:

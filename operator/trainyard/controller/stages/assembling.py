@@ -27,12 +27,12 @@ def assemble(status: Status, members: list[Member], observation: Observation, ru
             return stopping.begin(status, request, now)
         if request.fatal:
             return phases.finish(status, Phase.FAILED, request.failure.reason, request.summary, now)
-        return dormant.begin(status, members, now, runtime)
+        return dormant.begin(status, observation, runtime)
     if refusal := observation.refusal:
         without_store = optional_store.given_up(status, refusal, members, observation, runtime)
         return without_store or absent_pods.refused(status, members, refusal, now, runtime)
 
-    if regrouped := queueing.regrouped(status, members, observation, runtime):
+    if regrouped := queueing.regrouped(status, observation, runtime):
         return Decision(regrouped)
     taken = [m for m in present if (trouble := trouble_of(m, observation)) and trouble.kind == Kind.DISRUPTION]
     if taken and not begun:  # nothing has started, so nothing is restarted or counted
@@ -64,6 +64,7 @@ def _start_when_ready(status: Status, members: list[Member], observation: Observ
         return absent_pods.await_ready(status, absent, observation, runtime)
     address = next((member.report.address for member in members if member.report and member.record.rank == 0), None)
     probed = observation.settings.probe_seconds and len(members) > 1
-    addresses = [member.report.address for member in members if member.report and probed]
+    known = {member.record.id: member.report.address for member in members if member.report and probed}
+    addresses = [known.get(member_id, "") for member_id in range(max(known, default=-1) + 1)]
     group = group.entering(Stage.RUNNING, now).but(addresses=addresses)
     return Decision(status.but(group=group.but(address=address, resume_from=checkpoint.uri if checkpoint else None)))

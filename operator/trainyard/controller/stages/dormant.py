@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from trainyard.api import roles
-from trainyard.api.group import MemberRecord, Stage, Streak
+from trainyard.api.group import MemberRecord, Sizing, Stage, Streak
 from trainyard.api.reasons import Reason
+from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
 from trainyard.controller.consistency.spec_digest import is_unchanged, spec_digest
 from trainyard.controller.faults import restarts
-from trainyard.controller.group import group_of, with_group
+from trainyard.controller.group import group_of, size_of, with_group
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
@@ -18,11 +19,11 @@ from trainyard.controller.scheduling import cautions
 from trainyard.runtimes import objects, uploader
 
 
-def begin(status: Status, members: list[Member], now: float, runtime: Runtime) -> Decision:
+def begin(status: Status, observation: Observation, runtime: Runtime) -> Decision:
     """Enter the stage. Every member is given the name of a new pod, so the present pods are deleted as strays."""
-    status = phases.at_rest(runtime.replace(status, members))
+    status = phases.at_rest(runtime.replace(status, runtime.members(status, observation)))
     status = phases.say(status, status.phase, Reason.STOPPING, "Removing the pods.")
-    return Decision(status.but(group=group_of(status).entering(Stage.DORMANT, now)))
+    return Decision(status.but(group=group_of(status).entering(Stage.DORMANT, observation.now)))
 
 
 def rest(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
@@ -38,8 +39,12 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
     """Form the group from the spec as it is now, and go on to assemble it."""
     spec, now, group = observation.job.spec, observation.now, group_of(status)
     status = runtime.begin(status, observation)
-    cluster, serial = status.ray_cluster, max((record.serial for record in group.members), default=0)
+    cluster, serial = (
+        status.ray_cluster,
+        max([size_of(status).next_serial, *(record.serial for record in group.members)]),
+    )
     records = [roles.first_member(cluster, member_id, serial) for member_id in range(roles.group_size(cluster, spec))]
+    status = with_group(status, size=_sizing(status, spec, serial))
     if (store := uploader.job_folder(replace(observation.job, status=status), observation.settings)) != status.store:
         status = with_group(status.but(store=store, artifacts=None), round=group.round if store else None)
     status = status.but(store_endpoint=uploader.endpoint_of(store, spec, observation.settings))
@@ -58,6 +63,16 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
     group = group.but(addresses=[])
     status = phases.say(status, Phase.PENDING, Reason.STARTING, "").but(group=group)
     return Decision(status, cautions.at_start(status, observation, runtime))
+
+
+def _sizing(status: Status, spec: Spec, serial: int) -> Sizing | None:
+    """Return the sizing that the job starts with. Until a Trainer says more, only divisors of its full size suit it."""
+    if not spec.changes_ranks:
+        return None
+    old = size_of(status)
+    full = old.full or spec.nodes
+    shares = full if spec.elastic and spec.checkpoint and spec.checkpoint.automatic and not spec.uses_ray else None
+    return Sizing(full=full, trained=old.trained, shares=shares, next_serial=serial)
 
 
 def _why_unbuildable(status: Status, records: list[MemberRecord], observation: Observation) -> str | None:

@@ -14,6 +14,7 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
 from trainyard.controller.progress import unsaved_work
 from trainyard.controller.runtime import Runtime
+from trainyard.controller.size import resizes
 from trainyard.controller.stages import stopping
 
 BETTER_CAUSE_SECONDS = 2.0
@@ -38,6 +39,8 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
         return replaced
     if (request := requested_stops.request(status, observation)) and now >= runtime.earliest_stop(status, members):
         return stopping.begin(status, request, now)
+    if resize := resizes.request(status):
+        return stopping.begin(status, resize, now)
     if awaited := runtime.await_replacements(status, members, observation):
         return awaited
     asked = rounds.while_running(runtime.replacements_joined(status, now), members, observation)
@@ -78,7 +81,7 @@ def _train(status: Status, members: list[Member], observation: Observation, runt
 
     if not all(member.current or not member.has_agent for member in members):
         return Decision(status)
-    where = runtime.location(spec)
+    where = runtime.location(spec, sum(member.role.counts for member in members))
     if any(member.current and member.current.pending for member in members):
         return Decision(
             phases.say(status, status.phase, Reason.SUBMITTING, f"Waiting for {where} to start the driver.")

@@ -14,6 +14,7 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
 from trainyard.controller.progress import timekeeping, unsaved_work
 from trainyard.controller.runtime import Runtime
+from trainyard.controller.size import resizes
 from trainyard.controller.stages import dormant
 
 MARGIN_SECONDS = 5
@@ -24,7 +25,9 @@ def begin(status: Status, fault: Fault, now: float) -> Decision:
     """Enter the stage, with the best cause that is known so far."""
     group = group_of(status)
     ran = now - group.since if group.stage == Stage.RUNNING else 0
-    clock = group.clock.but(recovering_before=None if fault.kind == Kind.REQUEST else group.clock.recovering)
+    clock = group.clock.but(
+        recovering_before=None if fault.kind in (Kind.REQUEST, Kind.RESIZE) else group.clock.recovering
+    )
     group = group.entering(Stage.STOPPING, now).but(fault=fault, ran_seconds=ran, clock=clock)
     return Decision(phases.say(status, status.phase, Reason.STOPPING, fault.summary).but(group=group))
 
@@ -72,12 +75,14 @@ def _verdict(
     now, spec = observation.now, observation.job.spec
     keeps_memory = fault.kind != Kind.REQUEST and not memory.is_to_blame(fault, status, members)
     status = timekeeping.with_waste(status, members, group_of(status).ran_seconds, keeps_memory)
+    if fault.kind == Kind.RESIZE:
+        return resizes.restart(status, fault, members, observation, runtime)
     if fault.kind != Kind.REQUEST:
         return restarts.charge(status, fault, members, observation, runtime)
     if (request := requested_stops.request(status, observation)) and request.fatal:
         return phases.finish(status, Phase.FAILED, request.failure.reason, request.summary, now)
     warned = unsaved_work.warn_of_loss(status, members, spec, runtime)
-    return warned.then(lambda status: dormant.begin(status, members, now, runtime))
+    return warned.then(lambda status: dormant.begin(status, observation, runtime))
 
 
 def _cannot_save(member: Member) -> bool:

@@ -20,7 +20,7 @@ from trainyard_trainers.clicks.training.inputs import open_inputs
 from trainyard_trainers.clicks.training.shares import Share, read_shares
 from trainyard_trainers.loop.fingerprint import describe_weights, fingerprint_of
 from trainyard_trainers.loop.group import Group
-from trainyard_trainers.loop.order import Batch, Intervals, Position, Schedule, share
+from trainyard_trainers.loop.order import Batch, Intervals, Position, Schedule, share, step_rows
 from trainyard_trainers.loop.output import prepare_output
 from trainyard_trainers.loop.precision import autocast
 from trainyard_trainers.loop.replicas import replicate
@@ -50,7 +50,7 @@ def schedule_of(parameters: Dlrm | Dcn, rows: int, ranks: int) -> Schedule:
     steps = parameters.max_steps or (None if parameters.epochs else parameters.default_steps)
     return Schedule(
         rows,
-        batch_size=parameters.batch_size * ranks if parameters.batch_size else GLOBAL_BATCH,
+        batch_size=step_rows(parameters.batch_size, parameters.global_batch_size or GLOBAL_BATCH, ranks),
         epochs=parameters.epochs or steps or 1,  # an epoch has a step at least, so `steps` of them are no limit
         max_steps=steps,
         intervals=Intervals(parameters.display_every, parameters.eval_every, parameters.snapshot_every),
