@@ -96,8 +96,7 @@ def test_a_warm_spare_takes_rank_0_with_its_artifacts_and_goes_with_the_job(elas
     files = example("elastic", namespace)["code"]["files"]
     note = "import os; os.makedirs('out', exist_ok=True); print('warm', 'torch' in __import__('sys').modules)\n"
     note += "os.environ['RANK'] == '0' and open('out/starts', 'a').write(os.environ['TRAINYARD_ATTEMPT'])\n"
-    ending = "    if os.path.exists('/tmp/done'): os._exit(0)\n    time.sleep"
-    text = note + files["train.py"].replace("    time.sleep", ending.replace("os._exit(0)", "break"))
+    text = note + files["train.py"].replace("    time.sleep", "    if os.path.exists('/tmp/done'): break\n    time.sleep")
     job = elastic(nodes=1, elastic=None, spareNodes=1, artifacts={"paths": ["out"], "quietSeconds": 1}, **script(text))
     job.until(lambda status: status.get("artifacts") and status["group"]["size"].get("imports"))
     job.until(lambda status: status["nodes"]["spare"] == 1)
@@ -109,7 +108,7 @@ def test_a_warm_spare_takes_rank_0_with_its_artifacts_and_goes_with_the_job(elas
     job.exec(0, "touch", "/tmp/done")
     assert counters(job.succeeds()) == {"attempt": 2, "failures": 0, "disruptions": 1, "restarts": 1}
     assert [pod["metadata"]["name"] for pod in job.await_pods(1)] == [spare]
-    kept(job).get(tmp_path / "got")
+    kept(job).download(tmp_path / "got")
     assert (tmp_path / "got/out/starts").read_text() == "12"
     assert lost in {line.pod for line in kept(job).logs(rank=0)}
 

@@ -44,8 +44,9 @@ def steps_on(job, attempt, count=5):
     """Wait until the attempt has taken some steps, and return the status."""
 
     def far_enough(status):
-        first = status.get("attempts", [{}])[-1].get("firstStep")
-        return first and status["attempts"][-1]["number"] == attempt and status["progress"]["step"] >= first + count
+        last = status.get("attempts", [{}])[-1]
+        began = "firstStep" in last and last["number"] == attempt
+        return began and status["progress"]["step"] >= last["firstStep"] + count
 
     return job.until(far_enough, attempt=attempt)
 

@@ -19,7 +19,7 @@ def train(folder, kind, uri, nodes, stop_at=None):
     """Run as the operator would at this size of a job of four nodes, since a local job has a fixed size."""
     files = {file: (SCRIPTS / file).read_text() for file in ("any_size.py", "faults.py")}
     variables = {"TRAINYARD_FULL_NODES": "4", "FAULTS": json.dumps([[stop_at, "SIGTERM"]])}
-    spec = {"script": "any_size.py", "args": [kind], "code": {"files": files}, "nodes": nodes, "store": "none"}
+    spec = {"script": "any_size.py", "args": [kind], "code": {"files": files}, "nodes": nodes}
     spec["restart"] = {"preload": PRELOAD.get(kind, ["transformers.trainer"]), "maxFailures": 0}
     spec["checkpoint"] = {"uri": str(folder / uri), "automatic": True}
     result = run(manifest(**spec, env=[{"name": name, "value": value} for name, value in variables.items()]), folder)

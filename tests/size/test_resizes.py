@@ -37,7 +37,7 @@ def train(plan):
     group = join()
     pod = plan.pods[group.rank]
     os.environ.update(TRAINYARD_JOB_UID="uid", TRAINYARD_ATTEMPT=str(plan.attempt))
-    os.environ.update(TRAINYARD_MEMORY=str(plan.root / pod), TRAINYARD_MEMORY_SINCE="1")
+    os.environ.update(TRAINYARD_MEMORY=str(plan.root / pod), TRAINYARD_MEMORY_SINCE="1", RANK=str(group.rank))
     Budget.allows, votes.PERIOD_SECONDS = lambda *_: True, 0
     checkpointer.stays_in_resize = lambda: pod in plan.staying if plan.staying else None
     torch.manual_seed(0)
@@ -104,7 +104,7 @@ def job(spawn, tmp_path):
         ("fully_shard", ["abcd", "ab", "abe"]),
         pytest.param("zero", ["abcd", "ab", "abe"], marks=pytest.mark.slow),
         pytest.param("fully_shard", ["aabb", "aa", "aacc"], marks=pytest.mark.slow),
-        pytest.param("zero", ["a", "abc", "a"], marks=pytest.mark.slow),
+        ("zero", ["a", "ab", "a"]),
     ],
 )
 def test_planned_resizes_lose_no_step_and_need_no_storage(job, kind, sizes):

@@ -38,7 +38,7 @@ if kind == "lightning":
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.1, momentum=0.5)
 
-    trainer = lightning.Trainer(max_epochs=4, accumulate_grad_batches=3, num_nodes=4, enable_progress_bar=False)
+    trainer = lightning.Trainer(max_epochs=4, accumulate_grad_batches=3, num_nodes=4, enable_checkpointing=False)
     trainer.fit(Regression(), torch.utils.data.DataLoader(range(ROWS), batch_size=2, shuffle=True))
 else:
     import transformers

@@ -60,7 +60,8 @@ def folder_for(settings: Settings, ranks: Ranks) -> Folder | None:
     volume = os.environ.get(VOLUME, "") if settings.memory and Owner.from_environment().uid else ""
     if ranks.on_any(not volume):
         return None
-    return Folder(volume, [settings.uri, os.environ.get("RANK") if ranks.size == 1 else None])
+    # Ranks that have formed no group each need a folder. Rank 0's is also a group's, since a job may shrink to it.
+    return Folder(volume, [settings.uri, os.environ.get("RANK", "0") if ranks.size == 1 else "0"])
 
 
 def may_use(identity: Identity, head: Head, uid: str, since: int) -> bool:
