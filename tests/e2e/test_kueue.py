@@ -104,7 +104,8 @@ def test_jobs_take_turns_however_each_ends(cluster, submit, queue):
     suspended.edit(suspend=False)
     finish(suspended, attempt=2)
     suspended.succeeds()
-    assert not [event for event in last.events() if event["type"] == "Warning"]
+    warned = {event["reason"] for event in last.events() if event["type"] == "Warning"}
+    assert warned <= {"GpuUnusable"}  # which is true of made-up GPUs
     eventually(lambda: queue() == 0 and not deleted.pods(), "the quota to be free")
 
 
