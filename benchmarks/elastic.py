@@ -14,6 +14,7 @@ from tests.e2e.cluster import Cluster
 CALM_STEPS = 20
 """Each contender takes so many steps before the next thing is done to it."""
 SHRINK, GROW, EVICTION, POWER_OFF = "shrinking by plan", "growing", "an eviction", "a power-off"
+VARIABLES = {"GLOO_SECONDS": "10", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}  # with a shared store, no node can rejoin
 RENDEZVOUS = "last_call_timeout=1,keep_alive_interval=1,keep_alive_max_attempt=3"
 
 
@@ -117,7 +118,7 @@ def torchrun(cluster, namespace, safe, doomed):
     words = ["--nnodes=1:2", "--max-restarts=99", "--rdzv-backend=c10d", "--rdzv-endpoint=bare-0.bare:29400"]
     command = ["torchrun", *words, f"--rdzv-conf={RENDEZVOUS}", "/code/train.py"]
     with cordoned(cluster, doomed):
-        theirs = contenders.Bare(cluster, namespace, {"GLOO_SECONDS": "10"}, command=command)
+        theirs = contenders.Bare(cluster, namespace, VARIABLES, command=command)
         theirs.await_steps(lambda step: step["step"] > CALM_STEPS)
     job = theirs.job
 

@@ -1,8 +1,11 @@
 """Elastic jobs and spares in the pure core."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.controller.world import SETTINGS, World
+from trainyard.api.group import Stage
 from trainyard.api.model import timestamp
 from trainyard.controller.orders import orders_for
 from trainyard.controller.size import resizes
@@ -80,7 +83,7 @@ def test_a_job_grows_when_its_pending_pods_find_room_and_nothing_is_counted():
     world.settle(resizes.STEADY_SECONDS)
     assert (ranks(world), counted(world)) == ([0, 1, 2, 3], (0, 0, 0, 1))
     assert [(a.nodes, a.reason) for a in world.status.attempts] == [(2, "Resizing"), (4, None)]
-    assert "Warning" not in [event.warning and "Warning" for event in world.events]
+    assert [event.reason for event in world.events if event.warning] == []
 
 
 @pytest.mark.parametrize("how", ["evict", "remove"])
@@ -122,6 +125,25 @@ def test_a_suspension_waits_until_the_attempt_after_a_resize_can_save():
     assert (world.settle(5).phase, world.status.attempt) == ("Running", 2)
     step(world)
     assert (world.settle(2).phase, world.pods) == ("Suspended", {})
+
+
+def test_a_new_leader_does_not_go_on_without_the_pods_that_it_has_not_heard_yet():
+    world = elastic()
+    world.settle(5)
+    world.remove(world.members[3])
+    while world.status.attempt == 1:
+        world.flush(), world.operate(actions=0)
+        for name in list(world.agents):
+            world.agent(name)
+    # As if the old leader had died before it could start the attempt.
+    assembling = world.status.group.but(stage=Stage.ASSEMBLING, address=None)
+    world.job = replace(world.job, status=world.status.but(group=assembling))
+    world.restart_operator()
+    for name in world.members[:2]:
+        world.agent(name)
+    world.flush(), world.operate()
+    assert [record.rank for record in world.status.group.members] == [0, 1, 2, None]
+    assert world.status.group.stage == Stage.ASSEMBLING
 
 
 def test_a_job_that_would_lose_its_work_or_is_nearly_done_does_not_grow():

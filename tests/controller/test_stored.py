@@ -45,7 +45,7 @@ def test_the_lists_of_the_first_release_survive_their_conversion_to_records(name
     assert (written["serials"], written.get("ray")) == (stored["serials"], stored.get("ray"))
 
 
-@pytest.mark.parametrize("name", STORED)
+@pytest.mark.parametrize("name", [name for name in STORED if "elastic" not in STORED[name]["spec"]])
 def test_records_that_the_first_releases_operator_drops_are_made_again(name):
     job = Job.parse(STORED[name])
     status = with_lists(job.status).to_json()

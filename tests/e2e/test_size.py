@@ -96,7 +96,9 @@ def test_a_warm_spare_takes_rank_0_with_its_artifacts_and_goes_with_the_job(elas
     files = example("elastic", namespace)["code"]["files"]
     note = "import os; os.makedirs('out', exist_ok=True); print('warm', 'torch' in __import__('sys').modules)\n"
     note += "os.environ['RANK'] == '0' and open('out/starts', 'a').write(os.environ['TRAINYARD_ATTEMPT'])\n"
-    text = note + files["train.py"].replace("    time.sleep", "    if os.path.exists('/tmp/done'): break\n    time.sleep")
+    text = note + files["train.py"].replace(
+        "    time.sleep", "    if os.path.exists('/tmp/done'): break\n    time.sleep"
+    )
     job = elastic(nodes=1, elastic=None, spareNodes=1, artifacts={"paths": ["out"], "quietSeconds": 1}, **script(text))
     job.until(lambda status: status.get("artifacts") and status["group"]["size"].get("imports"))
     job.until(lambda status: status["nodes"]["spare"] == 1)

@@ -18,7 +18,7 @@ def assign(status: Status, members: list[Member], observation: Observation, runt
     """Rank the members that can train, once there are enough. Until then, rank those that are most likely to."""
     now, sizes = observation.now, limits.to_start(status, observation.job.spec)
     nodes = by_worth([member for member in members if member.role.counts], status)
-    available = sum(member.available for member in nodes)
+    available = sum(_is_counted_on(member, status) for member in nodes)
     since = (size_of(status).gathering_since or now) if available >= sizes[0] else None
     # After a fault, the survivors do not wait for a pod that has yet to start.
     goes_on = since is not None and (status.phase == Phase.RESTARTING or now >= since + GATHER_SECONDS)
@@ -69,7 +69,15 @@ def by_worth(members: list[Member], status: Status) -> list[Member]:
 def _order(member: Member, status: Status) -> tuple[object, ...]:
     """Put first the members that are nearest to training, and among equals those with the lowest ranks."""
     placed, rank = bool(member.pod and member.pod.node), member.record.rank
-    return not member.available, is_shut_out(member, status), not placed, rank is None, rank or 0, member.record.id
+    doubts = not _is_counted_on(member, status), is_shut_out(member, status), not placed
+    return *doubts, rank is None, rank or 0, member.record.id
+
+
+def _is_counted_on(member: Member, status: Status) -> bool:
+    """Return whether the member is available, or has trained and only not reported to a new leader yet."""
+    started_at = member.pod.started_at if member.pod and member.record.rank is not None else None
+    incumbent = started_at is not None and started_at + 1 < group_of(status).since  # a pod's times are whole seconds
+    return member.available or (incumbent and member.usable and not member.report)
 
 
 def _ids(members: list[Member]) -> list[int]:
