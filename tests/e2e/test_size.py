@@ -11,7 +11,7 @@ import pytest
 from tests.cli.command import runner
 from tests.e2e import faults, ray_jobs
 from tests.e2e.cluster import kubectl
-from tests.e2e.job import counters, example, script
+from tests.e2e.job import SMALL, counters, example, script
 from tests.e2e.test_snapshots import APART, steps_on
 from tests.trainers.ranks import QUIET
 from tests.waiting import eventually
@@ -164,3 +164,16 @@ def test_on_ray_nodes_adds_and_removes_workers_while_the_driver_runs(apply, clus
         {"attempt": 1, "failures": 0, "disruptions": 0, "restarts": 0},
         2,
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hf-trainer", "lightning"])
+def test_an_unedited_trainer_script_shrinks_and_grows_from_memory(apply, cluster, namespace, name):
+    spec = example(name, namespace) | {"args": ["1000000"], "elastic": {"minNodes": 1}, "resources": SMALL}
+    job = apply(image=cluster.settings["trainerImage"], **spec)
+    status = trains_on(job, 2)
+    for nodes in (1, 2):
+        job.edit(nodes=nodes)
+        status = trains_on(job, nodes, after=status["attempt"])
+        assert (status["checkpoint"]["resumedFrom"], status.get("warnings")) == ("Memory", None), job.story()
+    assert (status["resizes"], status["restarts"], status["time"]["lostSteps"]) == (2, 0, 0)

@@ -674,7 +674,7 @@ class Reason(StrEnum):
     BATCH_CHANGES = (
         "BatchChanges",
         Category.WARNING,
-        "An [elastic job](size.md) runs a program whose global batch depends on the number of nodes.",
+        "An [elastic job](size.md) runs a program whose global batch may depend on the number of nodes.",
         "Use trainyard_checkpoint.Batches, checkpoint.automatic, or a trainer's globalBatchSize: docs/size.md.",
     )
     CHECKPOINT_RANKS_CHANGED = (

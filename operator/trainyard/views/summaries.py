@@ -41,7 +41,7 @@ def attempts(status: Status) -> str:
 
 def size(spec: Spec, status: Status) -> str:
     """Return the size of a job that is elastic or has spares, such as "3 of 2 to 4 nodes train, 1 resize"."""
-    if not (spec.changes_ranks and status.nodes):
+    if not (spec.changes_ranks and status.nodes) or status.finished:
         return ""
     span = f"{spec.least_nodes} to {spec.nodes}" if spec.least_nodes < spec.nodes else spec.nodes
     parts = [f"{status.nodes.training or 0} of {span} nodes train"]

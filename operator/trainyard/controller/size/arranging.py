@@ -14,7 +14,7 @@ from trainyard.controller.runtime import Runtime
 from trainyard.controller.size import ranking, reserve, resizes, workers
 
 BATCH_CHANGES = (
-    "The program does not keep its global batch, so the batch changes with the number of nodes. Use "
+    "The global batch will change with the number of nodes, unless the program itself sees to that. Use "
     "trainyard_checkpoint.Batches, checkpoint.automatic, or a built-in trainer's globalBatchSize."
 )
 
