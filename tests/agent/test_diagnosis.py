@@ -102,7 +102,7 @@ def test_a_long_traceback_keeps_its_end():
 
 
 def test_the_order_of_blame_is_the_operators():
-    assert list(KINDS) == [kind for kind in Kind if kind not in (Kind.REQUEST, Kind.DISRUPTION, Kind.HANG)]
+    assert list(KINDS) == [kind for kind in Kind if kind not in (Kind.REQUEST, Kind.DISRUPTION, Kind.RESIZE, Kind.HANG)]
 
 
 @pytest.mark.parametrize(("raised", "reason"), [(True, "Exception"), (False, "ExitCode")])

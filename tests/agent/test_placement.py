@@ -30,7 +30,7 @@ def start(pod, options, node_rank=0, nodes=1, words=("script", "train.py")):
     (pod.folder / "early.py").write_text(AT_IMPORT)
     words = (*words, "$(NODE_RANK)/$(NNODES)")
     pod.start("--processes=2", *options, program=PROGRAM, words=words, more=pod_variables(node_rank, nodes))
-    pod.reports(state="idle", capabilities=["rank-in-order", "store", "memory", "probes"])
+    pod.reports(state="idle", capabilities=["rank-in-order", "store", "memory", "probes", "resizes"])
 
 
 def run(pod, attempt, processes=2, **placement):
@@ -62,6 +62,17 @@ def test_a_pod_is_node_0_of_1_and_then_node_1_of_2(pod, options):
         assert pod.logs("imported for 4 ranks")
     pod.reports(attempt=1, state="idle")
     assert_placed(run(pod, 2, nodeRank=1, nodes=2), 1, 2, warm=bool(options))
+
+
+def test_a_pod_whose_rank_moves_keeps_its_warm_parent_which_has_seen_no_placement(pod):
+    (pod.folder / "early.py").write_text("import os; PID, SEEN = os.getpid(), dict(os.environ)")
+    pod.start(
+        "--processes=2", "--moves", *WARM, program=PROGRAM, words=("script", "train.py"), more=pod_variables(0, 1)
+    )
+    pod.reports(state="idle")
+    for seen in run(pod, 1, nodeRank=1, nodes=3):
+        assert (seen["warm"], seen["now"]["WORLD_SIZE"], seen["now"]["NODE_RANK"]) == (True, "6", "1")
+        assert not seen["at import"].keys() & {"WORLD_SIZE", "NODE_RANK", "NNODES", "GROUP_RANK"}
 
 
 def test_ranks_start_cold_when_the_order_to_run_is_the_first_with_a_new_placement(pod):

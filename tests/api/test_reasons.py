@@ -21,6 +21,7 @@ NOT_REASONS = {
     *("Any", "Matching", "Ray", "Part"),  # values of the spec, and a type
     *("AccessDenied", "Authorization", "Basic", "Bearer", "NoSuchVersion", "Range", "VersionId"),  # HTTP and S3
     *("NoCredentialsError", "PlacementGroupCleanerCallback", "UnicodeDecodeError", "Unterminated"),  # other libraries
+    "GradientAccumulationScheduler",  # a callback of Lightning
     *("PeftModel", "PreTrainedModel", "Resumable", "SingleDeviceStrategy", "Trainer"),  # classes of the frameworks
     "SnapshotVoid",  # said only between ranks
 }

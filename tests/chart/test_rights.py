@@ -86,9 +86,10 @@ def test_the_optional_cluster_roles_can_be_set_either_way(render, values, suffix
     assert names == {f"trainyard:operators{suffix}" for suffix in suffixes}
 
 
-@pytest.mark.parametrize(
-    ("role", "writable"), [("view", set()), ("edit", {"trainingjobs"}), ("admin", {"trainingjobs"})]
-)
+EDITABLE = {"trainingjobs", "trainingjobs/scale"}
+
+
+@pytest.mark.parametrize(("role", "writable"), [("view", set()), ("edit", EDITABLE), ("admin", EDITABLE)])
 def test_users_never_write_a_status(render, role, writable):
     body = named(render(), "ClusterRole", f"trainyard:operators:{role}")
     assert body["metadata"]["labels"][f"rbac.authorization.k8s.io/aggregate-to-{role}"] == "true"

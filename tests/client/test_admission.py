@@ -9,6 +9,7 @@ from trainyard.client.manifests.admission import admit
 
 RAY = {"script": "a.py", "runtime": "Ray"}
 EXTERNAL = {"cluster": "External", "address": "http://ray.invalid"}
+ELASTIC, BATCH = {"elastic": {"minNodes": 1}}, {"data": "/d", "globalBatchSize": 8}
 BROKEN = [
     ({"script": "a.py", "module": "a"}, "spec: give at most one of"),
     ({"trainer": {"averaging": {}}, "args": []}, "spec: a trainer takes no args"),
@@ -26,6 +27,16 @@ BROKEN = [
     (RAY | {"ray": EXTERNAL, "scheduling": {"queue": "a"}}, "spec: an external Ray cluster schedules"),
     ({"trainer": {"averaging": {}}, "runtime": "PyTorch"}, "spec: movielens and averaging run on Ray"),
     ({"command": ["a"], "restart": {"preload": []}}, "spec: restart.preload works with"),
+    ({"script": "a.py", "elastic": {"minNodes": 2}}, "spec: nodes must be at least"),
+    ({"script": "a.py", "nodes": 3, "elastic": {"minNodes": 2, "multipleOf": 2}}, "spec: nodes must be a multiple"),
+    ({"script": "a.py", "elastic": {"minNodes": 1, "multipleOf": 2}}, "spec.elastic: minNodes must be a multiple"),
+    ({"image": "a", "spareNodes": 1}, "spec: an image's own entrypoint cannot"),
+    ({"script": "a.py", "restart": {"inPlace": False}} | ELASTIC, "spec: elastic and spareNodes go on in"),
+    (RAY | {"spareNodes": 1}, "spec: Ray replaces a lost worker"),
+    (RAY | {"ray": {"cluster": "KubeRay"}} | ELASTIC, "spec: the workers of a KubeRay"),
+    ({"trainer": {"averaging": {}}} | ELASTIC, "spec: movielens and averaging learn"),
+    ({"trainer": {"mnist": BATCH | {"batchSize": 1}}}, "spec.trainer.mnist: give either batchSize"),
+    ({"trainer": {"modernbert": BATCH | {"accumulationSteps": 2}}}, "spec.trainer.modernbert: give either"),
     ({"trainer": {}}, "spec.trainer: name exactly one"),
     ({"script": "a.py", "code": {}}, "spec.code: give exactly one"),
     (RAY | {"ray": {"cluster": "External"}}, "spec.ray: address and cluster"),

@@ -8,17 +8,20 @@ import pytest
 from tests.e2e.job import script
 
 PROBE = """
-import atexit, json, os, random, signal, subprocess, sys, threading
+import atexit, contextlib, json, os, random, signal, subprocess, sys, threading
 warm = "torch" in sys.modules
 import numpy, torch
 from beside import VALUE
 
 def strays():
-    return [pid for pid in os.listdir("/proc") if pid.isdigit() and open(f"/proc/{pid}/comm").read() == "sleep\\n"]
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a helper of the agent has just ended
+            if open(f"/proc/{pid}/comm").read() == "sleep\\n":
+                yield pid
 
 alike = {
-    "argv": sys.argv, "name": __name__, "file": __file__, "path": sys.path[0], "beside": VALUE, "strays": strays(),
-    "parent": os.getppid(), "leader": os.getsid(0) == os.getpid(), "stdin": sys.stdin.read(),
+    "argv": sys.argv, "name": __name__, "file": __file__, "path": sys.path[0], "beside": VALUE,
+    "strays": list(strays()), "parent": os.getppid(), "leader": os.getsid(0) == os.getpid(), "stdin": sys.stdin.read(),
     "handlers": [str(signal.getsignal(n)) for n in (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD, signal.SIGPIPE)],
     "blocked": list(signal.pthread_sigmask(signal.SIG_BLOCK, [])), "threads": torch.get_num_threads(),
     "variables": {n: os.environ[n] for n in ("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_PORT", "TRAINYARD_ATTEMPT")},
@@ -36,7 +39,7 @@ def probe(apply, name, preload):
     job = apply(
         name, script="src/train.py", args=["$(RANK)", "a b"], code={"files": files}, restart={"preload": preload}
     )
-    assert job.succeeds()["lastFailure"]["exitCode"] == 5
+    assert job.succeeds()["lastFailure"]["exitCode"] == 5, job.story()
     return [json.loads(found) for found in re.findall(r"PROBE (.*)", job.log())]
 
 
