@@ -25,7 +25,8 @@ WARM = 'import os, sys; seen = sorted({"numpy", "boto3"} & sys.modules.keys())\n
 
 def seen(program, **spec):
     result = run(script(program + WAIT_AND_DIE, **spec))
-    assert (result.status.phase, result.warnings.keys()) == ("Succeeded", {"Killed", "ProgressLost"}), result.log
+    warned = result.warnings.keys() - {"ProgressAtRisk"}  # which comes after 30 s, and so only on a busy machine
+    assert (result.status.phase, warned) == ("Succeeded", {"Killed", "ProgressLost"}), result.log
     return [json.loads(found) for found in re.findall("SEEN (.*)", result.log)]
 
 
