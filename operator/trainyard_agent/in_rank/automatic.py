@@ -23,11 +23,10 @@ def install() -> None:
     _wrap("transformers.trainer", "Trainer", {"train": _train})
     _wrap("transformers.modeling_utils", "PreTrainedModel", {"save_pretrained": _save})
     _wrap("peft.peft_model", "PeftModel", {"save_pretrained": _save})
-    of_lightning: dict[str, Callable[..., Any]] = {"fit": _fit, "save_checkpoint": _save}
-    if FULL_NODES_VARIABLE in os.environ:
-        of_lightning["__init__"] = _at_this_size
     for package in ("lightning.pytorch", "pytorch_lightning"):
-        _wrap(f"{package}.trainer.trainer", "Trainer", of_lightning)
+        _wrap(f"{package}.trainer.trainer", "Trainer", {"fit": _fit, "save_checkpoint": _save})
+        if FULL_NODES_VARIABLE in os.environ:
+            _wrap(f"{package}.trainer.trainer", "Trainer", {"__init__": _at_this_size})
 
 
 def _wrap(module_name: str, class_name: str, wrappers: dict[str, Callable[..., Any]]) -> None:
