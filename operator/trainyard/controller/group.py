@@ -40,6 +40,11 @@ def records_of(status: Status) -> list[MemberRecord]:
     return status.group.members if status.group else []
 
 
+def rank_count(status: Status) -> int:
+    """Return how many members have a rank."""
+    return sum(record.rank is not None for record in records_of(status))
+
+
 def with_new_pods(status: Status, member_ids: Collection[int]) -> Status:
     """Return the status with a new pod named for each of these members. Their old pods become strays."""
     members = [m.but(serial=m.serial + 1, pod=None) if m.id in member_ids else m for m in records_of(status)]

@@ -114,6 +114,11 @@ def ranked(members: list[Member]) -> list[Member]:
     return [member for member in members if member.record.rank is not None]
 
 
+def unranked(members: list[Member]) -> list[Member]:
+    """Return the spares, and the members that an elastic job may grow into."""
+    return [member for member in members if member.record.rank is None]
+
+
 def all_completed(members: list[Member]) -> bool:
     return all(member.completed for member in members if member.role.drives)
 

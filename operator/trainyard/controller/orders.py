@@ -5,7 +5,7 @@ from typing import Literal
 from trainyard.api.failure import Kind
 from trainyard.api.group import MemberRecord, Stage
 from trainyard.api.job import Job
-from trainyard.controller.group import FIXED_SIZE, group_of, records_of, size_of
+from trainyard.controller.group import FIXED_SIZE, group_of, rank_count, records_of, size_of
 from trainyard.controller.keeping import store_orders
 from trainyard.controller.liveness import peers_by_id
 from trainyard.controller.members import member_names
@@ -27,15 +27,15 @@ def orders_for(job: Job) -> dict[str, Order]:
     moves = sizing is not FIXED_SIZE and runs_ranks
     if not (placed or order.store or peers or moves):
         return dict.fromkeys(names, order)
-    nodes = sum(record.rank is not None for record in records) if placed else None
+    nodes = rank_count(job.status) if placed else None
     orders = {}
     for name, record in zip(names, records, strict=True):
         store = order.store and store_orders.for_member(order.store, record, name, moves)
-        own = order.but(store=store, peers=peers.get(record.id))
-        if nodes is not None and record.rank is not None:
-            own = own.but(node_rank=record.rank, nodes=nodes)
-        elif record.rank is None and runs_ranks and order.action != "exit":
+        if record.rank is None and runs_ranks and order.action != "exit":
             own = Order(action="wait", attempt=order.attempt, frugal=order.frugal, store=store)
+        else:
+            node_rank = record.rank if placed else None
+            own = order.but(node_rank=node_rank, nodes=nodes, store=store, peers=peers.get(record.id))
         orders[name] = own.but(imports=sizing.imports, handover=_handover(own, record, job)) if moves else own
     return orders
 

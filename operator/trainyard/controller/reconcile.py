@@ -13,7 +13,7 @@ from trainyard.controller.consistency import same_code
 from trainyard.controller.faults import requested_stops
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.keeping import rounds
-from trainyard.controller.members import Member, ranked
+from trainyard.controller.members import Member, ranked, unranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event, Plan
 from trainyard.controller.progress import attempts, reported, timekeeping
@@ -105,7 +105,7 @@ def _advance(status: Status, observation: Observation, runtime: Runtime) -> Deci
 
 def _counted(status: Status, members: list[Member], spec: Spec) -> Status:
     stage, nodes = group_of(status).stage, [member for member in ranked(members) if member.role.counts]
-    spare = sum(member.available for member in members if member.record.rank is None)
+    spare = sum(member.available for member in unranked(members))
     return phases.count(
         status,
         ready=sum(_counts_as_ready(member, stage) for member in nodes),

@@ -77,14 +77,14 @@ class Restoration:
         """Load a state that holds just what this rank had. Return False, with nothing changed, for another model's."""
         if self._ranks.on_any(manifest.outline != self._outline):
             return False
-        self._load_trees(manifest, manifest.trees(), reader, reader.source)
+        self._load_trees(manifest, manifest.trees(), reader)
         return True
 
     def load_resized(self, manifest: Manifest, reader: Reader) -> bool:
         """Load a state of this job that another number of ranks had. Return False for another model's."""
         if manifest.outline != self._expected.outline:
             return False
-        self._load_trees(manifest, manifest.trees(), reader, reader.source)
+        self._load_trees(manifest, manifest.trees(), reader)
         if self._ranks.leads:
             self._warn_of_rank_state(manifest)
         return True
@@ -128,10 +128,11 @@ class Restoration:
 
     def _load(self, folder: Location) -> Manifest:
         manifest, trees = self._ranks.each(lambda: self._read_manifest(folder))
-        self._load_trees(manifest, trees, Reader(manifest, folder), folder)
+        self._load_trees(manifest, trees, Reader(manifest, folder))
         return manifest
 
-    def _load_trees(self, manifest: Manifest, trees: dict[str, Any], reader: Reader, folder: object) -> None:
+    def _load_trees(self, manifest: Manifest, trees: dict[str, Any], reader: Reader) -> None:
+        folder = reader.source
         # Under the older FSDP, _needed is a collective, so no rank may enter it before all have read the manifest.
         needed = self._ranks.each(lambda: self._needed(manifest, trees, folder))
         tensors = self._ranks.each(lambda: self._read_tensors(manifest, needed, reader, folder))

@@ -35,10 +35,11 @@ def store_order(job: Job) -> StoreOrder | None:
 
 def for_member(order: StoreOrder, member: MemberRecord, pod: str, ranks_move: bool) -> StoreOrder:
     """Return one member's order. A member without a rank restores the artifacts, and has no say in new ones."""
-    order = order.but(member=member.id, pod=pod)
     if member.rank is None:
-        return order.but(node=-1 if ranks_move else None, record=None, asked=0, final=False, agreed=0)
-    return order.but(node=member.rank if ranks_move else None, record=order.record if member.rank < RECORDERS else None)
+        node = -1 if ranks_move else None
+        return order.but(member=member.id, pod=pod, node=node, record=None, asked=0, final=False, agreed=0)
+    record = order.record if member.rank < RECORDERS else None
+    return order.but(member=member.id, pod=pod, node=member.rank if ranks_move else None, record=record)
 
 
 def _record(job: Job, running: bool) -> Json:

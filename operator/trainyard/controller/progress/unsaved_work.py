@@ -25,13 +25,18 @@ def warn_early(status: Status, members: list[Member], observation: Observation, 
         return Decision(status)
     steps = bool(shown and shown.step)
     may_save_unseen = not (steps or spec.checkpoint) and (spec.volumes or spec.s3 or spec.hdfs or spec.pod_template)
-    if may_save_unseen or (shown and shown.eta_seconds is not None and shown.eta_seconds < LITTLE_LEFT_SECONDS):
+    if may_save_unseen or is_nearly_done(status):
         return Decision(status)
     due = group_of(status).since + (STEPPING_SECONDS if steps else SILENT_SECONDS)
     if observation.now < due:
         return Decision(status, wake_at=(due,))
     message = f"No checkpoint has been reported, so a restart may lose all work. {_advice(spec, members, runtime)}"
     return warnings.warn(status, {Reason.PROGRESS_AT_RISK: message})
+
+
+def is_nearly_done(status: Status) -> bool:
+    eta = status.progress.eta_seconds if status.progress else None
+    return eta is not None and eta < LITTLE_LEFT_SECONDS
 
 
 def warn_of_loss(status: Status, members: list[Member], spec: Spec, runtime: Runtime) -> Decision:

@@ -10,7 +10,7 @@ from trainyard.api.group import Stage
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases, warnings
-from trainyard.controller.group import group_of, with_group
+from trainyard.controller.group import group_of, rank_count, with_group
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event, Subject
@@ -34,7 +34,7 @@ def await_gates(status: Status, absent: list[Member], now: float) -> Decision | 
     """Keep the status while Kueue opens an admitted group's gates, one by one. Return None at any other time."""
     pods = [member.pod for member in absent if member.pod]
     opened_by = min((pod.scheduled_at or now for pod in pods), default=now) + PATIENCE
-    opening = 0 < sum(pod.gated for pod in pods) < len(pods) == _ranks(status)
+    opening = 0 < sum(pod.gated for pod in pods) < len(pods) == rank_count(status)
     if status.reason == Reason.QUEUED and opening and now < opened_by:
         return Decision(status, wake_at=(opened_by,))
     return None
@@ -44,7 +44,7 @@ def await_turn(status: Status, absent: list[Member], observation: Observation, r
     """Say that the whole group waits for a queue or a gang scheduler. Return None if it does not."""
     scheduling, group, now = observation.job.spec.scheduling, group_of(status), observation.now
     pods = [member.pod for member in absent if member.pod]
-    whole = len(absent) == _ranks(status) and not any(pod.node for pod in pods)
+    whole = len(absent) == rank_count(status) and not any(pod.node for pod in pods)
     if not (scheduling and whole and group.stage == Stage.ASSEMBLING):
         return None
     owner, subject = runtime.pod_owner(status, observation), None
@@ -109,10 +109,6 @@ def to_mark_final(pods: Iterable[PodState]) -> tuple[PodState, ...]:
     """Return the one pod of a finished job that is to tell Kueue that no replacement will come, unless one has."""
     staying = [pod for pod in pods if pod.kueue and pod.kueue.held and not pod.deleting]
     return () if any(pod.kueue and pod.kueue.closed for pod in staying) else tuple(staying[:1])
-
-
-def _ranks(status: Status) -> int:
-    return sum(record.rank is not None for record in group_of(status).members)
 
 
 def _former_members(status: Status, members: list[Member], observation: Observation) -> list[PodState]:

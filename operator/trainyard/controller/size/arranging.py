@@ -7,7 +7,7 @@ from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller import phases, warnings
 from trainyard.controller.group import group_of, records_of, size_of, with_size
-from trainyard.controller.members import Member
+from trainyard.controller.members import Member, ranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
 from trainyard.controller.runtime import Runtime
@@ -25,10 +25,11 @@ def before_stage(status: Status, observation: Observation, runtime: Runtime) -> 
     if not group_of(status).size or stage == Stage.DORMANT:
         return Decision(status), observation
 
-    def members(status: Status) -> list[Member]:
-        return runtime.members(status, observation)
+    records, seen = records_of(status), runtime.members(status, observation)
 
-    seen = members(status)
+    def members(status: Status) -> list[Member]:
+        return seen if records_of(status) == records else runtime.members(status, observation)
+
     if without_pod := reserve.with_refusal(status, seen, observation):
         status, observation = without_pod, replace(observation, refusal=None)
     status = _with_shares(reserve.with_imports(status, seen), seen)
@@ -58,8 +59,7 @@ def after_stage(
     if stage in (Stage.RUNNING, Stage.DORMANT):
         gathering = size_of(status).gathering_since if stage == group_of(before).stage else None
         status = with_size(status, target=None, gathering_since=gathering)
-    counted = {member.record.id for member in members if member.role.counts}
-    decision = ranking.note_size(status, sum(r.rank is not None and r.id in counted for r in records_of(status)))
+    decision = ranking.note_size(status, sum(member.role.counts for member in ranked(members)))
     if status.reason != Reason.TRAINING or not spec.elastic:
         return decision
     status = decision.status

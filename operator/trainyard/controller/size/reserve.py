@@ -7,7 +7,7 @@ from trainyard.api.failure import Kind
 from trainyard.api.status import Status
 from trainyard.controller.faults.of_members import trouble_of
 from trainyard.controller.group import is_admitted_whole, records_of, size_of, with_group, with_size
-from trainyard.controller.members import Member
+from trainyard.controller.members import Member, unranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
 from trainyard.controller.runtime import Runtime
@@ -30,7 +30,7 @@ def follow_spec(status: Status, members: list[Member], observation: Observation)
         return with_group(status, members=sorted(records + new, key=lambda record: record.id))
     if sizing.target:  # the ranks of the next attempt are not given out yet
         return status
-    surplus = ranking.by_worth([member for member in members if member.record.rank is None], status)[missing:]
+    surplus = ranking.by_worth(unranked(members), status)[missing:]
     dropped = {member.record.id for member in surplus}
     status = with_size(status, next_serial=max([sizing.next_serial, *(m.record.serial + 1 for m in surplus)]))
     return with_group(status, members=[record for record in records if record.id not in dropped])
@@ -40,7 +40,7 @@ def renew(status: Status, members: list[Member], observation: Observation, runti
     """Name new pods for the members without a rank whose pods are of no use. Nothing is counted for those."""
     now, limit = observation.now, observation.job.spec.timeouts.startup_seconds
     lost, pause = [], False
-    for member in (member for member in members if member.record.rank is None):
+    for member in unranked(members):
         if not (pod := member.pod):
             continue
         trouble = trouble_of(member, observation)

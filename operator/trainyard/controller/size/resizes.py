@@ -7,7 +7,7 @@ from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
 from trainyard.controller.faults import restarts
 from trainyard.controller.group import group_of, size_of, with_size
-from trainyard.controller.members import Member
+from trainyard.controller.members import Member, ranked, unranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
 from trainyard.controller.progress import unsaved_work
@@ -19,23 +19,21 @@ STEADY_SECONDS = 3
 SETTLE_SECONDS = 120
 """How long a stop waits for an attempt to take up the state that it was given."""
 FIRST_HOLD, LONGEST_HOLD, CALM_SECONDS = 30, 960, 1800
-LITTLE_LEFT_SECONDS = 60
 NOTHING_SAVED = "It does not grow, since it has reported no checkpoint and would lose its work."
 
 
 def plan(status: Status, members: list[Member], observation: Observation) -> Decision:
     """Set the target of a resize if one is due. A job shrinks at once, and grows by the rule in docs/size.md."""
     now, sizing, sizes = observation.now, size_of(status), limits.usable(status, observation.job.spec)
-    ranked = [member for member in members if member.record.rank is not None]
-    waiting = [member for member in members if member.record.rank is None]
-    size = limits.fitting(sizes, len(ranked) + sum(member.available for member in waiting))
-    can_start = len(ranked) + sum(member.available for member in waiting) >= size
-    if size == len(ranked) or not can_start:
+    training, waiting = ranked(members), unranked(members)
+    available = len(training) + sum(member.available for member in waiting)
+    size = limits.fitting(sizes, available)
+    if size == len(training) or size > available:
         return Decision(with_size(status, gathering_since=None))
     since = sizing.gathering_since or now
-    due = group_of(status).since + SETTLE_SECONDS if _is_starting(status, ranked) else 0
-    if size > len(ranked) and len(ranked) in sizes:
-        if _would_lose_work(status, ranked) or _nearly_done(status):
+    due = group_of(status).since + SETTLE_SECONDS if _is_starting(status, training) else 0
+    if size > len(training) and len(training) in sizes:
+        if _would_lose_work(status, training) or unsaved_work.is_nearly_done(status):
             return Decision(with_size(status, gathering_since=None))
         coming = size < sizes[-1] and any(not (m.available or ranking.is_shut_out(m, status)) for m in waiting)
         due = max(due, since + (ranking.GATHER_SECONDS if coming else STEADY_SECONDS), sizing.lost_at + sizing.hold)
@@ -70,7 +68,7 @@ def settle(status: Status, members: list[Member], now: float) -> Decision:
     """Stop holding back a suspension once the attempt after a resize has its state, or has had its time."""
     if not (due := size_of(status).settle_by):
         return Decision(status)
-    if now >= due or any(member.current and _has_begun(member) for member in members):
+    if now >= due or any(map(_has_begun, members)):
         return Decision(with_size(status, settle_by=None))
     return Decision(status, wake_at=(due,))
 
@@ -84,19 +82,18 @@ def after_loss(status: Status, now: float) -> Status:
 
 def why_not_larger(status: Status, members: list[Member], spec: Spec) -> str:
     """Return a sentence on what keeps the job below `nodes`, or nothing."""
-    sizing, sizes = size_of(status), limits.usable(status, spec)
-    waiting = [member for member in members if member.record.rank is None]
+    sizing = size_of(status)
     if not sizing.trained or sizing.trained >= spec.nodes:
         return ""
-    if sizing.trained >= sizes[-1]:
+    if sizing.trained >= limits.usable(status, spec)[-1]:
         return f"Its global batch cannot be shared evenly among {spec.nodes}."
-    if _would_lose_work(status, [member for member in members if member.record.rank is not None]):
+    if _would_lose_work(status, ranked(members)):
         return NOTHING_SAVED
-    if obstacle := next((m.pod.obstacle for m in waiting if m.pod and m.pod.obstacle), None):
+    if obstacle := next((m.pod.obstacle for m in unranked(members) if m.pod and m.pod.obstacle), None):
         return f"Its other pods wait: {obstacle.message or obstacle.reason}"
     if sizing.refusal:
         return f"Its other pods were refused: {sizing.refusal}"
-    if _nearly_done(status):
+    if unsaved_work.is_nearly_done(status):
         return "It is too near its end to grow."
     held = f", and no sooner than {sizing.hold:.0f} s after its last loss" if sizing.hold else ""
     return f"It grows when enough other pods are ready{held}."
@@ -107,18 +104,13 @@ def _has_begun(member: Member) -> bool:
     return bool(report and (report.resumed or report.pace.first_step_seconds is not None))
 
 
-def _is_starting(status: Status, ranked: list[Member]) -> bool:
+def _is_starting(status: Status, training: list[Member]) -> bool:
     """Return whether the ranks may not be able to save yet, though an earlier attempt has left them state."""
     return status.phase != Phase.RUNNING or bool(
-        (status.progress or status.checkpoint) and not any(map(_has_begun, ranked))
+        (status.progress or status.checkpoint) and not any(map(_has_begun, training))
     )
 
 
-def _would_lose_work(status: Status, ranked: list[Member]) -> bool:
-    saves = any(member.current and member.current.snapshot for member in ranked) or status.saved or status.artifacts
+def _would_lose_work(status: Status, training: list[Member]) -> bool:
+    saves = any(member.current and member.current.snapshot for member in training) or status.saved or status.artifacts
     return bool(status.progress and status.progress.step) and not saves
-
-
-def _nearly_done(status: Status) -> bool:
-    eta = status.progress.eta_seconds if status.progress else None
-    return eta is not None and eta < LITTLE_LEFT_SECONDS
