@@ -70,7 +70,7 @@ class Pod(http.server.ThreadingHTTPServer):
 
     def tell(self, action, attempt, **fields):
         with self.changed:
-            self.order = {"action": action, "attempt": attempt, "tag": str(int(self.order["tag"]) + 1), **fields}
+            self.order = {"action": action, "attempt": attempt, "tag": str(int(self.order["tag"] or 0) + 1), **fields}
             self.changed.notify_all()
 
     def reports(self, condition=lambda report: True, **expected):

@@ -75,6 +75,15 @@ def test_a_pod_whose_rank_moves_keeps_its_warm_parent_which_has_seen_no_placemen
         assert not seen["at import"].keys() & {"WORLD_SIZE", "NODE_RANK", "NNODES", "GROUP_RANK"}
 
 
+def test_a_new_spare_is_not_ready_before_it_has_imported_what_its_first_order_names(pod):
+    (pod.folder / "early.py").touch()
+    pod.order["tag"] = ""  # the request for the first order is held
+    pod.start("--moves", "--learn-imports", more={"PYTHONPATH": str(pod.folder)})
+    assert pod.reports()["state"] == "preparing"
+    pod.tell("wait", 0, imports="early")
+    assert pod.reports(state="idle")["imports"] == "early"
+
+
 def test_ranks_start_cold_when_the_order_to_run_is_the_first_with_a_new_placement(pod):
     start(pod, WARM, node_rank=1, nodes=2)
     assert_placed(run(pod, 1, nodeRank=0, nodes=2), 0, 2, warm=False)

@@ -102,8 +102,6 @@ def test_a_warm_spare_takes_rank_0_with_its_artifacts_and_goes_with_the_job(elas
     job = elastic(nodes=1, elastic=None, spareNodes=1, artifacts={"paths": ["out"], "quietSeconds": 1}, **script(text))
     job.until(lambda status: status.get("artifacts") and status["group"]["size"].get("imports"))
     lost, spare = (pod["metadata"]["name"] for pod in job.pods())
-    processes = "exec", "-n", namespace, spare, "--", "sh", "-c", "cat /proc/[0-9]*/cmdline; true"
-    eventually(lambda: "warm_parent" in kubectl(*processes, check=False).stdout, "the spare to begin its imports")
     job.until(lambda status: status["nodes"]["spare"] == 1)
     faults.evict(job, 0)
     status = steps_on(job, 2, count=2)

@@ -66,7 +66,9 @@ class Agent:
         self._checks = PodChecks(launch, self._redactor)
         self._ray = RayNode(launch, self._redactor) if launch.runs_ray else None
         self._prepare(Order())  # before the channel, because the warm parent's imports take longest
-        self._channel = Channel(self._wake, expects_placement=not launch.role)
+        self._channel = Channel(self._wake, expects_placement=not launch.role, reports_first=launch.moves)
+        self._awaits_imports = launch.moves
+        """Whether the first order is still to come. It names what a spare must import before it counts as ready."""
         self._attempt: Attempt | None = None
         self._number = 0
         """The number of the last attempt that was started or stopped here. No attempt is started twice."""
@@ -117,7 +119,8 @@ class Agent:
     def _state(self) -> str:
         state = self._attempt.state if self._attempt else "idle"
         state = "idle" if state == "completed" and not self._current else state
-        return "preparing" if state == "idle" and (self._starter.preparing or not self._set_up) else state
+        preparing = self._starter.preparing or self._awaits_imports or not self._set_up
+        return "preparing" if state == "idle" and preparing else state
 
     @property
     def _set_up(self) -> bool:
@@ -160,6 +163,7 @@ class Agent:
         if not self._terminating:
             self._learn(order)
             self._prepare(order, between_attempts=self._state == "preparing")
+        self._awaits_imports = self._awaits_imports and not order.tag
         startable = self._set_up and not self._terminating and (not self._keeping or self._keeping.is_ready(order))
         if action == "stop":
             self._number = max(self._number, number)

@@ -88,13 +88,13 @@ class Connection:
 
 
 class Channel:
-    def __init__(self, wake: Callable[[], None], expects_placement: bool = False) -> None:
+    def __init__(self, wake: Callable[[], None], expects_placement: bool = False, reports_first: bool = False) -> None:
         self.order = Order()
         self.removed_at: float | None = None
         """When the operator first answered that this pod is no longer a member of a job."""
         self.successor: str | None = None
         """Whether another pod has replaced this one since its removal: none, awaited or present."""
-        self._wake, self._expects_placement = wake, expects_placement
+        self._wake, self._expects_placement, self._reports_first = wake, expects_placement, reports_first
         self._sent: tuple[int, dict[str, Any]] = 0, {}
         self._recorded = 0
         self._published_at = time.monotonic()
@@ -136,6 +136,8 @@ class Channel:
         return connection.call("/v1/report", dict(state, sequence=sequence))
 
     def _listen(self) -> None:
+        if self._reports_first and not self.order.tag:  # an order lacks what the agent is not yet known to understand
+            self._post_report(self._orders)
         order = self._fetch_order(known=self.order.tag)
         starts = order.action == "run" and (self.order.action, self.order.attempt) != ("run", order.attempt)
         if starts and self._expects_placement and not order.placement:
