@@ -975,6 +975,17 @@ spec:
                   type: string
                 type: array
                 description: Arguments of the script, module, command or the image's entrypoint. $(NAME) stands for a variable.
+              interactive:
+                description: Makes the job a warm cluster, whose pods wait for calls from Python and for trainyard submit
+                  --on.
+                properties:
+                  idleSeconds:
+                    default: 600
+                    description: The job ends after this long without a call.
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                type: object
               code:
                 description: The job's working directory.
                 properties:
@@ -1655,6 +1666,12 @@ spec:
                     maxItems: 255
                     type: array
                     description: Exit codes that fail the job at once. Death by a signal counts as 128 plus its number.
+                  holdSeconds:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: Keep the pods, and their GPUs, this long before the job fails for good, so that trainyard
+                      shell can enter.
                 type: object
                 default: {}
               timeouts:
@@ -1714,21 +1731,24 @@ spec:
             - message: 'a trainer takes no args: set its parameters under trainer'
               rule: '!(has(self.trainer) && has(self.args))'
             - message: 'nothing to run: give a trainer, script, module or command, or an image with its own entrypoint'
-              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.image)
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || has(self.image)
             - message: 'timeouts.progressSeconds needs the agent: give the image''s entrypoint as command'
-              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !has(self.timeouts.progressSeconds)
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !has(self.timeouts.progressSeconds)
             - message: 'pip and progress need the agent: give the image''s entrypoint as command'
-              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.pip) || has(self.progress))
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !(has(self.pip) || has(self.progress))
             - message: 'store and artifacts need the agent: give the image''s entrypoint as command'
-              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.store) ||
-                has(self.artifacts))
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !(has(self.store) || has(self.artifacts))
             - message: 'the files of an external Ray cluster are out of reach: leave artifacts out'
               rule: '!(has(self.artifacts) && has(self.ray) && has(self.ray.address))'
             - message: 'artifacts.resume is for programs that take args: a trainer resumes from checkpoint.uri'
               rule: '!(has(self.artifacts) && has(self.artifacts.resume) && has(self.trainer))'
             - message: 'Ray needs a driver: give a trainer, script, module or command'
-              rule: 'has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.runtime)
-                ? self.runtime == ''Ray'' : has(self.trainer) && (has(self.trainer.movielens) || has(self.trainer.averaging)))'
+              rule: 'has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !(has(self.runtime) ? self.runtime == ''Ray'' : has(self.trainer) && (has(self.trainer.movielens) || has(self.trainer.averaging)))'
             - message: 'ray is for Ray jobs: set runtime to Ray'
               rule: '!has(self.ray) || (has(self.runtime) ? self.runtime == ''Ray'' : has(self.trainer) && (has(self.trainer.movielens)
                 || has(self.trainer.averaging)))'
@@ -1739,15 +1759,15 @@ spec:
               rule: '!has(self.trainer) || !has(self.runtime) || (self.runtime == ''Ray'') == (has(self.trainer.movielens)
                 || has(self.trainer.averaging))'
             - message: restart.preload works with a trainer, script or module, but not with a command or an entrypoint
-              rule: '!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module)'
+              rule: '!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module) || has(self.interactive)'
             - message: nodes must be at least elastic.minNodes
               rule: '!has(self.elastic) || self.elastic.minNodes <= self.nodes'
             - message: nodes must be a multiple of elastic.multipleOf
               rule: '!has(self.elastic) || !has(self.elastic.multipleOf) || self.nodes % self.elastic.multipleOf == 0'
             - message: 'an image''s own entrypoint cannot be given another rank or size: for elastic and spareNodes, give
                 the entrypoint as command'
-              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || !(has(self.elastic)
-                || has(self.spareNodes) && self.spareNodes > 0)
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)
             - message: 'elastic and spareNodes go on in the pods that are there: leave restart.inPlace out'
               rule: self.restart.inPlace || !(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)
             - message: 'Ray replaces a lost worker while the driver runs on: leave spareNodes out'
@@ -1759,6 +1779,17 @@ spec:
                 != ''Pods'')'
             - message: 'movielens and averaging learn something else with another number of workers: leave elastic out'
               rule: '!(has(self.elastic) && has(self.trainer)) || !(has(self.trainer.movielens) || has(self.trainer.averaging))'
+            - message: 'a warm cluster has no program of its own: leave it out, and run it with trainyard submit --on'
+              rule: '!has(self.interactive) || !(has(self.trainer) || has(self.script) || has(self.module) || has(self.command)
+                || has(self.args))'
+            - message: 'a warm cluster keeps its pods and their ranks: leave elastic, spareNodes and restart.inPlace out'
+              rule: '!has(self.interactive) || self.restart.inPlace && !(has(self.elastic) || has(self.spareNodes) && self.spareNodes
+                > 0)'
+            - message: 'calls cannot reach the nodes of an external Ray cluster: leave ray.address out'
+              rule: '!(has(self.interactive) && has(self.ray) && has(self.ray.address))'
+            - message: 'restart.holdSeconds needs the agent: give the image''s entrypoint as command'
+              rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
+                || !has(self.restart.holdSeconds)
             - rule: 'oldSelf.suspend || (has(self.trainer) ? has(oldSelf.trainer) && self.trainer == oldSelf.trainer : !has(oldSelf.trainer))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .trainer
@@ -1774,6 +1805,10 @@ spec:
             - rule: 'oldSelf.suspend || (has(self.args) ? has(oldSelf.args) && self.args == oldSelf.args : !has(oldSelf.args))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .args
+            - rule: 'oldSelf.suspend || (has(self.interactive) ? has(oldSelf.interactive) && self.interactive == oldSelf.interactive
+                : !has(oldSelf.interactive))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .interactive
             - rule: 'oldSelf.suspend || (has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .code
@@ -2556,6 +2591,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  closing:
+                    type: string
+                    description: Why a warm cluster is ending, as a reason.
                   address:
                     type: string
                     description: Rank 0's address.
@@ -2574,6 +2612,9 @@ spec:
                   hungAt:
                     type: number
                     description: When the ranks were asked for their stacks.
+                  heldAt:
+                    type: number
+                    description: Since when the job has failed for good, and keeps its pods for restart.holdSeconds.
                   fault:
                     description: The best-known cause of the stop that is under way.
                     properties:

@@ -28,6 +28,7 @@ HANDOVER_FILE = "handover"
 MAX_TEXT = 2048
 MAX_WARNING = 512
 MAX_REASON = 128  # the operator keeps 63 of its letters and digits
+APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND  # the agent empties a file of stacks that it has shown
 
 
 class JobError(Exception):
@@ -81,9 +82,7 @@ class _ProcessStatus:
             if self._descriptor is None:
                 self._fields.setdefault("rank", _convert(os.environ.get("RANK"), int) or 0)
                 path = os.path.join(os.environ[status_file.FOLDER_VARIABLE], str(os.getpid()))
-                faulthandler.register(
-                    status_file.STACKS_SIGNAL, os.open(f"{path}.stacks", os.O_WRONLY | os.O_CREAT, 0o600)
-                )
+                faulthandler.register(status_file.STACKS_SIGNAL, os.open(f"{path}.stacks", APPENDING, 0o600))
                 self._descriptor = os.open(f"{path}.note", os.O_WRONLY | os.O_CREAT, 0o600)
             status_file.write(self._descriptor, self._fields)
 
@@ -228,7 +227,21 @@ def register_launched_rank(rank: int) -> None:
         status["rank"] = rank
         path = os.path.join(os.environ[status_file.FOLDER_VARIABLE], f"{os.getpid()}.stacks")
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            faulthandler.register(signal.SIGTERM, os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), chain=True)
+            faulthandler.register(signal.SIGTERM, os.open(path, APPENDING, 0o600), chain=True)
+
+
+def report_call() -> None:
+    """Note that a call on a warm cluster begins, so that neither the wait for it nor the last one's error counts."""
+    with _status.edit() as status:
+        for name in ("firstAt", "firstStep", "failure", "lastError", "paused"):
+            status.pop(name, None)
+        status.update(busy=0, movedAt=time.monotonic())
+
+
+def report_breakpoint(place: str | None) -> None:
+    """Say where this process waits for a debugger or, with None, that it goes on."""
+    with _status.edit() as status:
+        status.update(paused=place and _text(place), movedAt=time.monotonic())
 
 
 def report_checkpointer() -> None:

@@ -30,7 +30,7 @@ def start(pod, options, node_rank=0, nodes=1, words=("script", "train.py")):
     (pod.folder / "early.py").write_text(AT_IMPORT)
     words = (*words, "$(NODE_RANK)/$(NNODES)")
     pod.start("--processes=2", *options, program=PROGRAM, words=words, more=pod_variables(node_rank, nodes))
-    pod.reports(state="idle", capabilities=["rank-in-order", "store", "memory", "probes", "resizes"])
+    pod.reports(state="idle", capabilities=["rank-in-order", "store", "memory", "probes", "resizes", "calls"])
 
 
 def run(pod, attempt, processes=2, **placement):
@@ -76,12 +76,12 @@ def test_a_pod_whose_rank_moves_keeps_its_warm_parent_which_has_seen_no_placemen
 
 
 def test_a_new_spare_is_not_ready_before_it_has_imported_what_its_first_order_names(pod):
-    (pod.folder / "early.py").touch()
+    (pod.folder / "timm.py").touch()
     pod.order["tag"] = ""  # the request for the first order is held
     pod.start("--moves", "--learn-imports", more={"PYTHONPATH": str(pod.folder)})
     assert pod.reports()["state"] == "preparing"
-    pod.tell("wait", 0, imports="early")
-    assert pod.reports(state="idle")["imports"] == "early"
+    pod.tell("wait", 0, imports="timm")
+    assert pod.reports(state="idle")["imports"] == "timm"
 
 
 def test_ranks_start_cold_when_the_order_to_run_is_the_first_with_a_new_placement(pod):

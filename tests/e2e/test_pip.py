@@ -19,6 +19,13 @@ def wheel(name, version, text, requires=()):
     return {f"{name}-{version}-py3-none-any.whl": base64.b64encode(content.getvalue()).decode()}
 
 
+def wheel_file(folder, *arguments):
+    """Write a wheel into the folder, and return its name."""
+    [(name, content)] = wheel(*arguments).items()
+    (folder / name).write_bytes(base64.b64decode(content))
+    return name
+
+
 def wheels(cluster, namespace):
     """Return the part of a spec that mounts a wheel that needs the image's torch, and a newer six, at /wheels."""
     files = wheel("greeting", "1.0", "WORD = 'hello'", ["torch"]) | wheel("six", "99.0", "__version__ = '99.0'")

@@ -207,6 +207,9 @@ class Group(Record):
     addresses: list[str] = Field(default_factory=list, exclude_if=not_)
     """By member id, the address of each pod that had a rank at the last start, if members probe each other."""
 
+    closing: str | None = None
+    """Why a warm cluster is ending, as a reason."""
+
     address: str | None = None
     """Rank 0's address."""
     resume_from: str | None = None
@@ -219,6 +222,8 @@ class Group(Record):
     """When a rank lost touch with its peers, while no cause has shown."""
     hung_at: float | None = None
     """When the ranks were asked for their stacks."""
+    held_at: float | None = None
+    """Since when the job has failed for good, and keeps its pods for restart.holdSeconds."""
     fault: Fault | None = None
     ran_seconds: float = 0
     """How long the ranks had run when the fault came."""
@@ -227,4 +232,6 @@ class Group(Record):
 
     def entering(self, stage: Stage, now: float) -> "Group":
         """Return the group in a new stage, with the previous stage's timers cleared."""
-        return self.but(stage=stage, since=now, retry_at=None, partial_since=None, suspected_at=None, hung_at=None)
+        return self.but(
+            stage=stage, since=now, retry_at=None, partial_since=None, suspected_at=None, hung_at=None, held_at=None
+        )

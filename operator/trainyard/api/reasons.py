@@ -80,12 +80,32 @@ class Reason(StrEnum):
     )
     INTERRUPTED = ("Interrupted", Category.NORMAL, "Ctrl-C has asked a local job to save and stop.")
     COMPLETED = ("Completed", Category.NORMAL, "Every rank exited with 0.")
+    READY = ("Ready", Category.NORMAL, "A [warm cluster](warm-clusters.md) waits for calls.")
+    REFRESHING = (
+        "Refreshing",
+        Category.NORMAL,
+        "A warm cluster's ranks make way for new ones, after a script, a cancelled call or a change of requirements.",
+    )
+    CLOSED = ("Closed", Category.NORMAL, "A warm cluster's client has ended it.")
+    IDLE_TOO_LONG = ("IdleTooLong", Category.NORMAL, "A warm cluster has had no call for `interactive.idleSeconds`.")
 
     STARTING = (
         "Starting",
         Category.WAITING,
         "Pods are being scheduled, or are pulling images.",
         "Wait: pods are being scheduled, or are pulling images or installing packages.",
+    )
+    AT_BREAKPOINT = (
+        "AtBreakpoint",
+        Category.WAITING,
+        "A rank waits for a [debugger](debugging.md) at `breakpoint()`.",
+        "Attach to it: trainyard debug {job}. If nobody does, it goes on after 5 minutes.",
+    )
+    HOLDING = (
+        "Holding",
+        Category.WAITING,
+        "The job has failed for good, and keeps its pods for `restart.holdSeconds`.",
+        "Look inside: trainyard shell {job}. To end the wait, run trainyard suspend {job}.",
     )
     QUEUED = (
         "Queued",
@@ -615,6 +635,12 @@ class Reason(StrEnum):
         Category.WARNING,
         "The step has stopped moving. This is also the job's reason until it moves again.",
         "Set timeouts.progressSeconds to get each rank's stack and a restart.",
+    )
+    BREAKPOINT_SKIPPED = (
+        "BreakpointSkipped",
+        Category.WARNING,
+        "Nobody attached to a rank at `breakpoint()`, so it went on, and stops at no further one.",
+        "Remove the breakpoint, or attach sooner: trainyard debug {job}.",
     )
     COLD_START = (
         "ColdStart",

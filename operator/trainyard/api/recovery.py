@@ -42,6 +42,8 @@ class Restart(Model):
     Default: what a built-in trainer needs, or the well-known modules that the first attempt has imported."""
     fatal_exit_codes: list[Annotated[int, Field(ge=1, le=255)]] | None = Field(None, max_length=255)
     """Exit codes that fail the job at once. Death by a signal counts as 128 plus its number."""
+    hold_seconds: int | None = Field(None, ge=0, le=MAX_SECONDS)
+    """Keep the pods, and their GPUs, this long before the job fails for good, so that trainyard shell can enter."""
 
 
 class Timeouts(Model):

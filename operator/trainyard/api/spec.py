@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, StringConstraints, field_validator
 
 from trainyard.api.artifacts import Artifacts
+from trainyard.api.interactive import Interactive
 from trainyard.api.model import Location, Model, Schemaless, cel
 from trainyard.api.pod_fields import EnvFrom, EnvVar, Name, Quantity, Resources, Toleration, Volume
 from trainyard.api.ray import Head, Ray
@@ -21,7 +22,8 @@ USES_RAY = (
     "has({0}.trainer) && (has({0}.trainer.movielens) || has({0}.trainer.averaging)))"
 )
 """Spec.uses_ray, in CEL."""
-HAS_AGENT = "has(self.trainer) || has(self.script) || has(self.module) || has(self.command)"
+HAS_PROGRAM = "has(self.trainer) || has(self.script) || has(self.module) || has(self.command)"
+HAS_AGENT = f"{HAS_PROGRAM} || has(self.interactive)"
 CHANGES_RANKS = "(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)"
 """Spec.changes_ranks, in CEL."""
 
@@ -161,7 +163,8 @@ class Spec(Model):
         "(self.runtime == 'Ray') == (has(self.trainer.movielens) || has(self.trainer.averaging))": (
             "movielens and averaging run on Ray, and the other trainers on PyTorch: leave runtime out"
         ),
-        "!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module)": (
+        "!has(self.restart.preload) || has(self.trainer) || has(self.script) || has(self.module) || "
+        "has(self.interactive)": (
             "restart.preload works with a trainer, script or module, but not with a command or an entrypoint"
         ),
         "!has(self.elastic) || self.elastic.minNodes <= self.nodes": "nodes must be at least elastic.minNodes",
@@ -185,12 +188,24 @@ class Spec(Model):
         "!(has(self.elastic) && has(self.trainer)) || !(has(self.trainer.movielens) || has(self.trainer.averaging))": (
             "movielens and averaging learn something else with another number of workers: leave elastic out"
         ),
+        f"!has(self.interactive) || !({HAS_PROGRAM} || has(self.args))": (
+            "a warm cluster has no program of its own: leave it out, and run it with trainyard submit --on"
+        ),
+        f"!has(self.interactive) || self.restart.inPlace && !{CHANGES_RANKS}": (
+            "a warm cluster keeps its pods and their ranks: leave elastic, spareNodes and restart.inPlace out"
+        ),
+        "!(has(self.interactive) && has(self.ray) && has(self.ray.address))": (
+            "calls cannot reach the nodes of an external Ray cluster: leave ray.address out"
+        ),
+        f"{HAS_AGENT} || !has(self.restart.holdSeconds)": (
+            "restart.holdSeconds needs the agent: give the image's entrypoint as command"
+        ),
     }
     editable: ClassVar[dict[str, Any]] = {
         "suspend": True,
         "timeouts": True,
         "ttl_seconds_after_finished": True,
-        "restart": {"max_failures"},
+        "restart": {"max_failures", "hold_seconds"},
     }
     """What may change while the job runs, in the form that model_dump excludes."""
 
@@ -204,6 +219,7 @@ class Spec(Model):
     $(NAME) stands for a variable."""
     args: list[str] | None = None
     """Arguments of the script, module, command or the image's entrypoint. $(NAME) stands for a variable."""
+    interactive: Interactive | None = None
     code: Code | None = None
     pip: list[Requirement] | None = Field(None, max_length=128)
     """Installed in each pod before its first start. Each is a line of a requirements file, such as peft==0.17
@@ -297,4 +313,4 @@ class Spec(Model):
     @property
     def has_agent(self) -> bool:
         """False when the image's own entrypoint runs."""
-        return bool(self.trainer or self.script or self.module or self.command)
+        return bool(self.trainer or self.script or self.module or self.command or self.interactive)

@@ -8,6 +8,7 @@ import typer
 
 from trainyard.cli import (
     checkpoints,
+    debug,
     delete,
     explain,
     export,
@@ -18,6 +19,8 @@ from trainyard.cli import (
     metrics,
     resume,
     scale,
+    shell,
+    stacks,
     submit,
     suspend,
     tensorboard,
@@ -39,6 +42,9 @@ app.command("list")(list_.list_jobs)
 app.command("watch")(watch.watch)
 app.command("logs")(logs.logs)
 app.command("explain")(explain.explain)
+app.command("shell")(shell.shell)
+app.command("stacks")(stacks.stacks)
+app.command("debug")(debug.debug)
 app.command("get")(get.get)
 app.command("metrics")(metrics.metrics)
 app.command("tensorboard")(tensorboard.tensorboard)

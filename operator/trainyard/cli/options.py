@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from trainyard.client import Client, KeptJob
+    from trainyard.client.pods.access import Access
 
 FAILED, TROUBLE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _LONG = "--(?:namespace|context|kubeconfig|output)"
@@ -25,6 +26,13 @@ def connect(namespace: str | None, context: str | None, kubeconfig: str | None) 
     from trainyard.client import Client
 
     return Client(namespace, context, kubeconfig)
+
+
+def reach(name: str, local: bool, namespace: str | None, context: str | None, kubeconfig: str | None) -> "Access":
+    """Return the way into the job's pods."""
+    from trainyard.client.pods.local_access import LocalAccess
+
+    return LocalAccess(name) if local else connect(namespace, context, kubeconfig).access(name)
 
 
 def kept(name: str, store: str | None, namespace: str | None, context: str | None, kubeconfig: str | None) -> "KeptJob":
@@ -95,6 +103,7 @@ Source = Annotated[
         help="A job's name, or a checkpoint.uri. A folder's name needs a slash: ./out.",
     ),
 ]
+Local = Annotated[bool, typer.Option("--local", help="The job runs on this machine.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Default: the context's.")]
 Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="A context of the kubeconfig.")]
 Kubeconfig = Annotated[

@@ -101,6 +101,12 @@ def submit(
     no_code: Annotated[bool, _flag("--no-code", about="Pack nothing: the image or a volume has the code.")] = False,
     code_store: Annotated[Text, _flag(value="URI", about="A place on S3 for code above 1 MB.")] = None,
     steps: Annotated[int | None, _flag("--steps", value="N", about="End both runs after this step.", min=2)] = None,
+    hold: Annotated[int | None, _flag(value="SECONDS", about="Keep the pods this long if the job fails.")] = None,
+    on: Annotated[Text, _flag("--on", value="NAME", about="Run on this warm cluster, made if need be.")] = None,
+    idle: Annotated[
+        int | None, _flag(value="SECONDS", about="Ends a cluster that --on makes. Default: 600.", min=1)
+    ] = None,
+    replace: Annotated[bool, _flag("--replace", about="Let a job of this name save, and take its place.")] = False,
     local: Annotated[bool, _flag("--local", about="Run on this machine, with no cluster.")] = False,
     detach: Annotated[bool, _flag("--detach", "-d", about="Print the job's name, and do not follow it.")] = False,
     dry_run: Annotated[bool, _flag("--dry-run", about="Print the manifests, and create nothing.")] = False,
@@ -120,5 +126,6 @@ def submit(
     given = locals().copy()
     from trainyard.cli.submitting import drill, flags, running
 
-    chosen = flags.Flags.of(given | {"passed_on": ctx.meta["passed_on"], "rerun": "rerun" in ctx.meta})
+    verb = {name: name in ctx.meta for name in ("rerun", "drill")}
+    chosen = flags.Flags.of(given | verb | {"passed_on": ctx.meta["passed_on"]})
     raise typer.Exit((drill if "drill" in ctx.meta else running).run(chosen))

@@ -1,7 +1,9 @@
 """The Client class, through which programs and the command reach jobs."""
 
 import builtins
+import contextlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,26 +12,43 @@ from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
+from trainyard.api.text import plain
 from trainyard.client import following
 from trainyard.client.apiserver.connection import Connection, path_of
+from trainyard.client.calls import attaching
+from trainyard.client.calls.cluster import Cluster
+from trainyard.client.calls.code import Code
+from trainyard.client.calls.session import Session
 from trainyard.client.code import uploads
-from trainyard.client.errors import Refused, TrainyardError
+from trainyard.client.errors import Busy, NoCluster, Refused, TrainyardError
 from trainyard.client.feed import Stop
 from trainyard.client.following import Follower, Update
 from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.logs import attempts
 from trainyard.client.logs.job_logs import Logs
 from trainyard.client.manifests.checking import check, job_manifest
+from trainyard.client.pods.access import Access, ClusterAccess
 from trainyard.client.records import Event, LogLine, Pod, parse_job
-from trainyard.client.submitting import creation, submission
+from trainyard.client.submitting import creation, replacing, submission
 
 
 class Client:
     """Submits, reads and changes the jobs of one namespace. The defaults are those of kubectl."""
 
     def __init__(self, namespace: str | None = None, context: str | None = None, kubeconfig: str | None = None) -> None:
-        self._connection = Connection(kubeconfig, context)
-        self.namespace = namespace or self._connection.namespace
+        try:
+            self._found: Connection | NoCluster = Connection(kubeconfig, context)
+        except NoCluster as missing:  # a local cluster needs none, so only the first request says so
+            if kubeconfig or context:
+                raise
+            self._found = missing
+        self.namespace = namespace or (self._found.namespace if isinstance(self._found, Connection) else "default")
+
+    @property
+    def _connection(self) -> Connection:
+        if isinstance(self._found, NoCluster):
+            raise self._found
+        return self._found
 
     def submit(
         self,
@@ -41,19 +60,61 @@ class Client:
         sync_secrets: Sequence[str] = (),
         say: submission.Say = lambda note: None,
         copy_code: bool = False,
+        replace: bool = False,
     ) -> Job:
         """Create a job from a spec or a whole manifest. `folder` is packed, and becomes its working directory.
 
         With `copy_code`, a ConfigMap of code that belongs to another job is copied, since it goes with that job.
+        With `replace`, a job of the same name saves, stops and is deleted first.
         """
-        manifest = job_manifest(job, name)
-        if (wanted := manifest["metadata"].setdefault("namespace", self.namespace)) != self.namespace:
-            raise TrainyardError(f"the manifest is for the namespace {wanted}, not {self.namespace}")
+        manifest, connection = self._placed(job_manifest(job, name)), self._connection
         packed = None if folder is None else Path(folder)
         with submission.prepare(manifest, packed, code_store, sync_secrets, say) as prepared:
             if copy_code and not packed:
-                submission.copy_config_map(self._connection, prepared)
-            return parse_job(creation.create(self._connection, prepared, say))
+                submission.copy_config_map(connection, prepared)
+            if replace:
+                replacing.make_way(connection, manifest, say)
+            return parse_job(creation.create(connection, prepared, say))
+
+    def cluster(
+        self,
+        spec: Spec | Json | None = None,
+        *,
+        name: str | None = None,
+        folder: str | os.PathLike[str] | None = ".",
+        idle_seconds: int | None = None,
+        sync_secrets: Sequence[str] = (),
+        local: bool = False,
+        replace: bool = False,
+        say: submission.Say = lambda note: print(plain(note), file=sys.stderr),
+    ) -> Cluster:
+        """Attach to the warm cluster of this name, or make it, and wait until it is ready for calls.
+
+        `spec` describes the pods, and has no program. Before each call, they get the files of `folder` that have
+        changed. With `local`, processes on this machine stand in for them.
+        """
+        manifest = job_manifest(spec or Spec(), name)
+        options = manifest["spec"].setdefault("interactive", {})
+        options |= {} if idle_seconds is None else {"idleSeconds": idle_seconds}
+        check(manifest["spec"])
+        code = Code(None if folder is None else Path(folder), shared=local)
+        code.look()
+        if local:
+            access = attaching.locally(manifest, code.folder or Path(), replace)
+        else:
+            access = self.warm_access(manifest, sync_secrets, replace, say)
+        session = Session(access, code, manifest["spec"].get("pip"), say)
+        with contextlib.suppress(Busy):  # the caller may have come for that call's result
+            session.prepare()
+        return Cluster(session)
+
+    def access(self, name: str) -> Access:
+        """Return the way into a job's pods, for the functions of trainyard.client.debugging."""
+        return ClusterAccess(self._connection, self.get(name))
+
+    def warm_access(self, manifest: Json, sync_secrets: Sequence[str], replace: bool, say: submission.Say) -> Access:
+        """Return the way into the pods of a warm cluster, which is made if need be."""
+        return attaching.on_cluster(self._connection, self._placed(manifest), sync_secrets, replace, say)
 
     def get(self, name: str) -> Job:
         return parse_job(self.manifest(name))
@@ -165,6 +226,11 @@ class Client:
         self._connection.request("DELETE", self._path(name))
         if job:
             uploads.release(self._connection, job)
+
+    def _placed(self, manifest: Json) -> Json:
+        if (wanted := manifest["metadata"].setdefault("namespace", self.namespace)) != self.namespace:
+            raise TrainyardError(f"the manifest is for the namespace {wanted}, not {self.namespace}")
+        return manifest
 
     def _set_suspend(self, name: str, suspend: bool) -> None:
         self._unfinished(name)

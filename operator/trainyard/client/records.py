@@ -126,7 +126,7 @@ def belongs(pod: Json, job: Job) -> bool:
 def ranks_per_node(job: Job) -> int | None:
     """Return the ranks in each pod, or None where the agent does not start them, and so cannot mark their lines."""
     spec = job.spec
-    if spec.uses_ray or not (spec.trainer or spec.script or spec.module):
+    if spec.uses_ray or not (spec.trainer or spec.script or spec.module or spec.interactive):
         return None
     try:
         return sized(spec, {}).processes

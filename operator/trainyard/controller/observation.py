@@ -48,3 +48,8 @@ class Observation:
     """What holds up the subject that an earlier plan asked about, by the subject's name."""
     has_kuberay: bool = False
     """Whether KubeRay is installed. It is looked up only for a Ray job that has yet to choose its kind of cluster."""
+
+    @property
+    def where(self) -> str:
+        """The flag with which a trainyard command finds this job."""
+        return "--local" if self.settings.local else f"-n {self.job.namespace}"

@@ -66,6 +66,7 @@ def shared_order(job: Job) -> Order:
             resume_from=group.resume_from,
             snapshots_since=max(1, group.snapshots_since) if job.spec.keeps_snapshots and not group.frugal else None,
             inspect=group.hung_at is not None,
+            closing=True if group.closing else None,
         )
     return runtime_of(job).order(status, order)
 

@@ -8,7 +8,7 @@ from trainyard.api.model import timestamp
 from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
-from trainyard.controller import children, phases
+from trainyard.controller import calls, children, phases
 from trainyard.controller.consistency import same_code
 from trainyard.controller.faults import requested_stops
 from trainyard.controller.group import group_of, with_group
@@ -86,7 +86,7 @@ def _advance(status: Status, observation: Observation, runtime: Runtime) -> Deci
     arranged, observation = arranging.before_stage(runtime.adopt(status, observation), observation, runtime)
     status, stage = arranged.status, group_of(status).stage
     everyone = runtime.members(status, observation)
-    members, status = ranked(everyone), _counted(status, everyone, observation.job.spec)
+    members, status = ranked(everyone), _counted(calls.follow(status, everyone), everyone, observation.job.spec)
     if (held := same_code.hold(status, everyone, observation)).status.finished:
         return held
     timed = timekeeping.with_lost_steps(timekeeping.with_first_step(held.status, members), members)

@@ -59,6 +59,15 @@ class Kubelet:
         """The pods by name. They name no node, so that the controller never tries to avoid this one."""
         return {name: replace(PodState.parse(pod.body), node=None) for name, pod in self._pods.items()}
 
+    @property
+    def listing(self) -> list[Json]:
+        """The name, node rank and role of each pod whose training container runs and is to go on."""
+        live = {name: pod for name, pod in self._pods.items() if pod.container and pod.kill_at == math.inf}
+        return [
+            {"name": name, "nodeRank": pod.node_rank, "role": pod.body["metadata"]["labels"][names.ROLE_LABEL]}
+            for name, pod in sorted(live.items(), key=lambda item: item[1].node_rank)
+        ]
+
     def perform(self, actions: Actions, now: float) -> None:
         for removal in actions.delete:
             pod = self._pods[removal.pod.name]

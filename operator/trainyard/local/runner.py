@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainyard.api import names
 from trainyard.api.job import Job
-from trainyard.api.model import Json
+from trainyard.api.model import Json, timestamp
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
 from trainyard.client.manifests import admission
@@ -23,6 +23,7 @@ from trainyard.local.channel import Channel
 from trainyard.local.container import Container
 from trainyard.local.kubelet import Kubelet, LocalPod
 from trainyard.local.ports import Ports
+from trainyard.local.presence import Presence
 from trainyard.local.spec import check_runnable, localized, settings_for
 from trainyard.local.workspace import Workspace, mirror_home
 
@@ -67,6 +68,12 @@ class Runner:
         self._interrupted = False
         self._listening_since = self._last_pass_at = time.time()
         self._wake_reader, self._wake_writer = map(stack.enter_context, socket.socketpair())
+        self._as_given, self._folders = job.spec, dict[str, Path]()
+        self._pods: list[Json] = []
+        # It closes last, so that whoever waits for the job's end finds its ports and its memory free.
+        presence = stack.enter_context(contextlib.closing(Presence(job.name, self._describe, self.interrupt)))
+        if spec.interactive and not presence.has_name:
+            raise ValueError(f"a local job named {job.name} is running: choose another name")
         self._workspace = stack.enter_context(contextlib.closing(Workspace(spec)))
         self._directory = self._workspace.working_directory(job.spec, folder)
         self._ports = stack.enter_context(contextlib.closing(Ports()))
@@ -98,6 +105,13 @@ class Runner:
             settled = plan.status == before and not (plan.actions.create or plan.actions.delete)
             self._relay(on_output, until=min(plan.wake_at or float("inf"), time.time() + POLL_SECONDS * settled))
 
+    def _describe(self) -> Json:
+        job = self._job
+        identity = {"name": job.name, "namespace": job.namespace, "uid": job.uid, "generation": job.generation}
+        metadata = identity | {"resourceVersion": "1", "creationTimestamp": timestamp(job.created)}
+        spec = self._as_given.to_json() | {"suspend": job.spec.suspend}
+        return {"job": {"metadata": metadata, "spec": spec, "status": job.status.to_json()}, "pods": self._pods}
+
     def _pass(self) -> Plan:
         now = time.time()
         if now > self._last_pass_at + PAUSE_SECONDS:
@@ -106,6 +120,7 @@ class Runner:
         self._kubelet.sync(now)
         reports, pods = self._channel.reports, self._kubelet.pods
         plan = reconcile(Observation(self._job, self._settings, now, pods, reports, self._listening_since, fresh=True))
+        self._pods = [found | {"folder": str(self._folders[found["name"]])} for found in self._kubelet.listing]
         self._job = job = replace(self._job, status=plan.status)
         orders = {
             name: order.but(port=self._ports.rendezvous(order.attempt)) if order.port else order
@@ -119,7 +134,7 @@ class Runner:
         """Start the pod's training container, and its uploader if it has one."""
         job, metadata, container = self._job, pod.body["metadata"], pod.body["spec"]["containers"][0]
         token = self._channel.issue_token(metadata["name"], metadata["uid"])
-        folder = self._workspace.for_pod(pod.serial, token, self._directory)
+        folder = self._folders[metadata["name"]] = self._workspace.for_pod(pod.serial, token, self._directory)
         if job.spec.keeps_snapshots:
             self._workspace.give_memory(folder, pod.node_rank)
         if job.spec.uses_ray and pod.node_rank == 0:

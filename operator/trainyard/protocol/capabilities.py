@@ -14,6 +14,8 @@ PROBES = "probes"
 """The agent probes other members' pods."""
 RESIZES = "resizes"
 """The agent tells its ranks of a planned resize, and imports what other pods keep warm."""
+CALLS = "calls"
+"""The agent can serve a warm cluster's calls."""
 
 ORDER_FIELDS = {
     RANK_IN_ORDER: ("node_rank", "nodes"),
@@ -21,6 +23,7 @@ ORDER_FIELDS = {
     MEMORY: ("snapshots_since", "frugal"),
     PROBES: ("peers",),
     RESIZES: ("handover", "imports"),
+    CALLS: ("closing",),
 }
 """For each capability, the fields of an order that need it. The first release's agent names no capability."""
 

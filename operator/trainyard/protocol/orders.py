@@ -60,4 +60,6 @@ class Order(Message):
     """In the stop for a planned resize, whether this pod is in the next attempt."""
     imports: str | None = None
     """The modules that a pod which has not trained yet is to keep warm, with spaces between them."""
+    closing: bool | None = None
+    """Whether the warm cluster is ending, so that its ranks are to exit after their call."""
     store: StoreOrder | None = None

@@ -93,6 +93,30 @@ class Stack(Message):
     frozen: bool = False
 
 
+class Breakpoint(Message):
+    """Where one rank waits for a debugger, or is being debugged."""
+
+    rank: Count
+    place: Text
+
+
+class Calls(Message):
+    """The state of one pod of a warm cluster."""
+
+    running: Word | None = None
+    """The name of the call or script that runs here. A very short call is never reported."""
+    idle: bool = False
+    """Whether the pod has had no call for interactive.idleSeconds."""
+    closed: bool = False
+    """Whether the cluster has been told to end."""
+    restart: RankFailure | None = None
+    """Why the client wants new ranks."""
+    graceful: bool = False
+    """Whether the present ranks are to get time to save first."""
+    raised: RankFailure | None = None
+    """The exception with which the last call ended a while ago, if no client has fetched it."""
+
+
 class ReportedProgress(Message):
     step: Count | None = None
     first_step: Count | None = None
@@ -177,6 +201,8 @@ class Report(Message):
     pace: Pace = Field(default_factory=Pace)
     stacks: list[Stack] | None = Field(None, max_length=256)
     """The ranks' stacks, once an order has asked for them."""
+    breakpoints: list[Breakpoint] = Field(default_factory=list, max_length=256)
+    calls: Calls | None = None
     output: Text | None = None
     warnings: dict[ReasonText, Text] = Field(default_factory=dict, max_length=16)
     store: StoreReport | None = None
@@ -192,4 +218,5 @@ class Report(Message):
     def essence(self) -> object:
         """The part of the report whose change calls for a decision at once."""
         pod = self.terminating, self.broken, self.head, self.store, self.unreached, self.batch_shares
-        return pod, self.attempt, self.state, self.pending, self.failure, self.warnings, self.stacks, self.resumed
+        ranks = self.pending, self.failure, self.warnings, self.stacks, self.resumed, self.breakpoints, self.calls
+        return pod, self.attempt, self.state, ranks

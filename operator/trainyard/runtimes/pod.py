@@ -134,7 +134,7 @@ def _trainer(job: Job, settings: Settings, size: Size, program: Json, mounts: li
             "securityContext": READ_ONLY,
             "workingDir": paths.HOME,
         }
-    if spec.code:
+    if spec.code or spec.interactive:
         ours["workingDir"] = paths.CODE
     if spec.has_agent:  # which takes credentials out of the log
         ours = merge(ours, {"terminationMessagePolicy": "FallbackToLogsOnError"})

@@ -64,7 +64,7 @@ def for_trainer(job: Job, size: Size) -> list[Mounted]:
         mounted.append(_mounted("trainyard-memory", paths.MEMORY, {"emptyDir": {"medium": "Memory"}}))
     if job.status.store:
         mounted.append(_mounted("trainyard-exchange", paths.EXCHANGE, {"emptyDir": {}}))
-    if spec.code:
+    if spec.code or spec.interactive:
         mounted.append(CODE)
     if spec.s3 and spec.s3.secret_name:
         # Files follow a rotated Secret, unlike variables. Optional, so that a missing Secret is named by the

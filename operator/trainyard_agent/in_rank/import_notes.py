@@ -20,6 +20,7 @@ from trainyard_agent.in_rank import status_file
 
 SWITCH_VARIABLE, FILE = "TRAINYARD_NOTE_IMPORTS", "imports"
 MAX_NOTES = 500
+OF_A_CALL = {"TRAINYARD_CALL", "TRAINYARD_CALL_TRY"}
 OURS = ("trainyard_checkpoint",)
 HEAVY = frozenset(
     """accelerate boto3 botocore datasets diffusers lightning lightning_fabric numpy pandas peft pyarrow
@@ -37,7 +38,7 @@ BYSTANDERS = frozenset(
 def changes(before: Mapping[str, str]) -> dict[str, int | None]:
     """Return a checksum of each variable that differs from `before`, since a value may be a secret."""
     now = dict(os.environ)
-    names = (name for name in now.keys() | before.keys() if now.get(name) != before.get(name))
+    names = (name for name in (now.keys() | before.keys()) - OF_A_CALL if now.get(name) != before.get(name))
     return {name: zlib.crc32(os.fsencode(now[name])) if name in now else None for name in names}
 
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from trainyard_agent import reporting
-from trainyard_agent.in_rank import automatic, build_locks, group_check, import_hooks
+from trainyard_agent.in_rank import automatic, breakpoints, build_locks, group_check, import_hooks
 
 
 def install() -> None:
@@ -17,6 +17,7 @@ def install() -> None:
     import_hooks.on_import(group_check.MODULE, group_check.watch)
     import_hooks.on_import("trainyard_checkpoint", lambda _: reporting.report_checkpointer())
     automatic.install()
+    breakpoints.install()
     if "TRAINYARD_DRILL" in os.environ:
         import_hooks.on_import("torch.optim.optimizer", _watch_optimizers)
 

@@ -5,9 +5,9 @@ Ray's own default is a folder in the driver's home, which no other node can see.
 
 from __future__ import annotations
 
+import collections
 import functools
 import importlib
-import itertools
 import os
 import sys
 import urllib.parse
@@ -55,16 +55,20 @@ def _storage_path() -> str | None:
 def _wrap_run_config(module: ModuleType, resumes: bool) -> None:
     """Give RunConfig the default storage_path, and a name that is the same in every attempt, by which Train resumes.
 
-    The name has a number, or a script's second run would go on from its first one's checkpoint.
+    The name has a number, or a script's second run would go on from its first one's checkpoint. On a warm
+    cluster, each call has names of its own.
     """
-    complete, numbers = module.RunConfig.__post_init__, itertools.count(1)
+    complete = module.RunConfig.__post_init__
+    runs: collections.Counter[str] = collections.Counter()
 
     @functools.wraps(complete)
     def complete_with_storage(config: Any) -> None:
         if config.storage_path is None and not config.storage_filesystem and (path := _storage_path()):
             config.storage_path = path
             if resumes and not config.name:
-                config.name = f"{os.environ['TRAINYARD_JOB']}-{os.environ['TRAINYARD_JOB_UID'][:8]}-{next(numbers)}"
+                owner = (os.environ.get("TRAINYARD_CALL") or os.environ["TRAINYARD_JOB_UID"])[:8]
+                runs[owner] += 1
+                config.name = f"{os.environ['TRAINYARD_JOB']}-{owner}-{runs[owner]}"
         complete(config)
 
     module.RunConfig.__post_init__ = complete_with_storage

@@ -123,7 +123,8 @@ def main(kind: str, target: str, modules: list[str]) -> None:
         _answer(agent, imported)
         request, descriptors = _serve(agent)
     _become_rank(request["variables"], descriptors)
-    run_program.run(kind, request["words"][0], request["words"][1:])
+    run_program.set_search_path(request["kind"], request["words"][0])  # a warm cluster runs one program after another
+    run_program.run(request["kind"], request["words"][0], request["words"][1:])
 
 
 if __name__ == "__main__":

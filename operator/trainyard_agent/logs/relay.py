@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import select
 import threading
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.logs.sinks import STDERR, Output, Sink
 
 CHUNK = 64 * 1024
+PIPE_BYTES = 16 * os.sysconf("SC_PAGE_SIZE")
 TAIL = 32 * 1024
 
 
@@ -55,19 +57,42 @@ class Relay(threading.Thread):
         """The end to write to. The caller closes it."""
         self.tail = b""
         """The latest output, in which the cause of a failure is sought."""
+        self._pending, self._open = b"", True
+        self._reading = threading.Lock()
+        os.set_blocking(self._source, False)
         self.start()
 
     def run(self) -> None:
-        pending = b""
-        while data := os.read(self._source, CHUNK):
-            pending = self._redactor.data(pending + data)
-            cut = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
-            if len(pending) - cut >= CHUNK + self._redactor.longest:  # what is kept back may be the start of a secret
-                cut = len(pending) - self._redactor.longest
-            self._pass_on(pending[:cut])
-            pending = pending[cut:]
-        self._pass_on(pending + b"\n" if pending else b"")
-        os.close(self._source)
+        readable = select.poll()
+        readable.register(self._source, select.POLLIN)
+        while self._open and readable.poll():
+            with self._reading:
+                self._read(CHUNK)
+        with self._reading:
+            self._end_line()
+            os.close(self._source)
+
+    def catch_up(self) -> None:
+        """Hand all that has been written so far to the sinks, and end its last line."""
+        with self._reading:
+            self._read(PIPE_BYTES)
+            self._end_line()
+
+    def _read(self, limit: int) -> None:
+        try:
+            data = os.read(self._source, limit) if self._open else b""
+        except BlockingIOError:
+            return
+        pending, self._open = self._redactor.data(self._pending + data), bool(data)
+        cut = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+        if len(pending) - cut >= CHUNK + self._redactor.longest:  # what is kept back may be the start of a secret
+            cut = len(pending) - self._redactor.longest
+        self._pass_on(pending[:cut])
+        self._pending = pending[cut:]
+
+    def _end_line(self) -> None:
+        self._pass_on(self._pending and self._pending + b"\n")
+        self._pending = b""
 
     def _pass_on(self, data: bytes) -> None:
         if data:

@@ -72,6 +72,7 @@ LOCAL: dict[str, Check] = dict(
     kept=lambda paths: isinstance(paths, list) and all(_text(MAX_TEXT)(path) and "\0" not in path for path in paths),
     snapshot=_record(step=_optional(is_count)),
     batchShares=is_count,
+    paused=_text(MAX_TEXT),
     saves=lambda value: value is True,
 )
 

@@ -16,6 +16,7 @@ from trainyard_agent.progress import status_fields
 from trainyard_agent.reporting import MAX_METRICS
 
 ETA_WINDOW_SECONDS = 60
+MAX_BREAKPOINTS = 256
 STATUS_FILE = re.compile(r"([0-9]+)\.note")
 
 
@@ -50,6 +51,16 @@ class Progress:
     @property
     def has_stepped(self) -> bool:
         return any("firstStep" in status or status.get("snapshot", {}).get("step") for status in self.statuses.values())
+
+    @property
+    def breakpoints(self) -> list[dict[str, Any]]:
+        """The processes that wait for a debugger or have one, the lowest rank first."""
+        found = [
+            {"rank": status["rank"], "place": self._redactor.text(status["paused"]), "pid": pid}
+            for pid, status in list(self.statuses.items())
+            if "paused" in status and processes.stat(pid)
+        ]
+        return sorted(found, key=lambda entry: entry["rank"])[:MAX_BREAKPOINTS]
 
     def notice_exits(self) -> None:
         """Record which processes have finished, so that running ones take precedence. Call this until a failure."""

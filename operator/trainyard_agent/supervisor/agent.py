@@ -16,8 +16,11 @@ from trainyard_agent.logs.pattern_sink import PatternSink
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.progress import kubeflow
 from trainyard_agent.store.history_sink import HistorySink
+from trainyard_agent.supervisor import control_socket
 from trainyard_agent.supervisor.attempt import Attempt
+from trainyard_agent.supervisor.calls.calls import Calls
 from trainyard_agent.supervisor.channel import Channel
+from trainyard_agent.supervisor.debugging import Debugging
 from trainyard_agent.supervisor.external_attempt import ExternalAttempt
 from trainyard_agent.supervisor.keeping import Keeping
 from trainyard_agent.supervisor.launch import Launch
@@ -40,7 +43,7 @@ FLUSH_SECONDS = 5
 EXCHANGE = 4
 """The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
 operator keeps pods of different versions out of one attempt."""
-CAPABILITIES = ("rank-in-order", "store", "memory", "probes", "resizes")
+CAPABILITIES = ("rank-in-order", "store", "memory", "probes", "resizes", "calls")
 """What this agent understands beyond the first release's orders. The operator gives it no other kinds of order."""
 PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -65,11 +68,13 @@ class Agent:
         self._requirements = Requirements(launch, self._redactor)
         self._checks = PodChecks(launch, self._redactor)
         self._ray = RayNode(launch, self._redactor) if launch.runs_ray else None
+        self._calls = Calls(launch, self._starter, self._redactor, self._wake) if launch.idle_seconds else None
         self._prepare(Order())  # before the channel, because the warm parent's imports take longest
         self._channel = Channel(self._wake, expects_placement=not launch.role, reports_first=launch.moves)
         self._awaits_imports = launch.moves
         """Whether the first order is still to come. It names what a spare must import before it counts as ready."""
         self._attempt: Attempt | None = None
+        self._started_by = Order()
         self._number = 0
         """The number of the last attempt that was started or stopped here. No attempt is started twice."""
         self._terminating = False
@@ -84,12 +89,16 @@ class Agent:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
         self._publish()
         self._channel.start()
+        operations = Debugging(lambda: self._attempt, lambda: self._launch).operations
+        control_socket.serve({**operations, **(self._calls.operations if self._calls else {})})
         while True:
             ended = processes.reap()
-            for part in (self._requirements, self._checks, self._starter, self._ray, self._attempt):
+            for part in (self._requirements, self._checks, self._starter, self._ray, self._attempt, self._calls):
                 if part:
                     part.notice(ended)
             self._obey(order := self._channel.order)
+            if self._calls:
+                self._calls.follow(order, self._attempt, self._start_processes, self._set_up)
             if self._keeping:
                 self._keeping.follow(order, self._attempt, self._on_its_own)
             self._publish()
@@ -130,8 +139,11 @@ class Agent:
         if not self._requirements.done:
             return
         self._checks.prepare()
-        # A Ray node that replaces a lost one gets tasks as soon as it has joined, so its artifacts must come first.
-        if self._ray and (self._ray.pid or not self._keeping or order.action != "run" or self._keeping.is_ready(order)):
+        # A Ray node that replaces a lost one gets tasks as soon as it has joined, so its files must come first.
+        has_files = (not self._keeping or self._keeping.is_ready(order)) and not (
+            self._calls and self._calls.awaits_code
+        )
+        if self._ray and (self._ray.pid or order.action != "run" or has_files):
             self._ray.obey(order)
         if between_attempts:
             self._starter.prepare()
@@ -176,6 +188,8 @@ class Agent:
         failure = attempt and attempt.failure
         if order.frugal:
             starter.stop_learning("the job has run out of memory")
+        elif attempt and self._calls:  # whose programs are short, and often fail early by their own doing
+            starter.learn(attempt.progress.has_stepped, over=attempt.state != "running")
         elif attempt and failure and starter.forked and not attempt.progress.has_stepped and _is_own(failure):
             starter.stop_learning("a warm start has failed before its first step")
         elif attempt and self._state == "running":
@@ -203,19 +217,39 @@ class Agent:
         shutil.rmtree(root, ignore_errors=True)
         folder = os.path.join(root, str(order.attempt))
         os.makedirs(folder)
-        self._number, keys = order.attempt, self._keys.current()
-        self._redactor.learn(keys)
+        self._number = order.attempt
         relay.say(f"Starting attempt {self._number}", begins_attempt=self._number)
-        self._starter.further_arguments = self._keeping.begin(self._launch, folder) if self._keeping else []
+        if self._keeping:
+            self._keeping.begin(folder)
         kind = ExternalAttempt if self._launch.role == "submitter" else Attempt
         self._attempt = kind(self._number, self._starter, folder, self._redactor, self._ray, lambda: self._checks.pid)
         self._kubeflow.forget()
-        if self._launch.log_pattern and self._launch.ranks:
-            environment = self._launch.environment(order, None, folder)
-            self._attempt.pattern_sink = PatternSink(self._launch.log_pattern, environment)
-        memory = self._memory.for_attempt(order)
-        for rank in self._launch.ranks:
-            self._attempt.start(rank, {**self._launch.environment(order, rank, folder), **keys, **memory})
+        self._started_by = order
+        self._attempt.environments = self._environments(self._launch, {})
+        if not self._calls:
+            self._start_processes(None, {})
+
+    def _environments(self, launch: Launch, more: dict[str, str]) -> dict[int | None, dict[str, str]]:
+        assert self._attempt
+        order, folder = self._started_by, self._attempt.folder
+        more = {**self._keys.current(), **self._memory.for_attempt(order), **more}
+        self._redactor.learn(more)
+        return {rank: {**launch.environment(order, rank, folder), **more} for rank in launch.ranks or [None]}
+
+    def _start_processes(self, program: Launch | None, variables: dict[str, str]) -> None:
+        """Start the attempt's processes. On a warm cluster, a client may have given another program and variables."""
+        assert self._attempt
+        attempt, launch = self._attempt, program or self._launch
+        self._starter.program = program
+        resumes = self._keeping and launch.words and (program or not self._calls)
+        self._starter.further_arguments = self._keeping.resume_arguments() if self._keeping and resumes else []
+        if self._calls:
+            attempt.environments = self._environments(launch, variables)
+        if launch.log_pattern and launch.ranks:
+            environment = launch.environment(self._started_by, None, attempt.folder)
+            attempt.pattern_sink = PatternSink(launch.log_pattern, environment)
+        for rank in launch.ranks:
+            attempt.start(rank, attempt.environments[rank])
 
     def _publish(self) -> None:
         current, keeping = self._current, self._keeping
@@ -236,6 +270,8 @@ class Agent:
         progress["reached"] = self._probes.addresses(answering=True)
         state["batchShares"] = progress.pop("batchShares", None)
         progress["imports"] = (self._launch.moves and self._starter.imported) or None
+        state["breakpoints"] = progress.pop("breakpoints", [])
+        state["calls"] = self._calls and self._calls.for_report()
         state["pending"] = progress.pop("pending", False)
         warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
         progress.pop("warnings", None)

@@ -61,7 +61,7 @@ class Attempt:
         self.number, self._ray, self._spared = number, ray, spared
         self._leftovers = Leftovers(folder)
         self._killed_at: float | None = None
-        self._starter, self._folder, self._redactor = starter, folder, redactor
+        self._starter, self.folder, self._redactor = starter, folder, redactor
         self._started_at = time.monotonic()
         self._stopped_at: float | None = None
         self._inspection: Inspection | None = None
@@ -73,9 +73,15 @@ class Attempt:
         self._oom_kills = processes.oom_kills()
         self.processes: list[Process] = []
         self.pattern_sink: PatternSink | None = None
+        self.client_sink: Sink | None = None
+        self.environments: dict[int | None, dict[str, str]] = {}
+        """Each rank's variables. None stands for a command, a driver and a pod that starts no process."""
 
     def start(self, rank: int | None, environment: dict[str, str]) -> None:
-        process = Process(rank, self._redactor, [*relay.pod_sinks(), *filter(None, [self.pattern_sink])])
+        process = Process(
+            rank, self._redactor, [*relay.pod_sinks(), *filter(None, [self.pattern_sink, self.client_sink])]
+        )
+        self._started_at = self._started_at if self.processes else time.monotonic()
         self.processes.append(process)
         try:
             process.pid = self._starter.start(environment, process.out.pipe, process.err.pipe)
@@ -99,7 +105,9 @@ class Attempt:
 
     def for_report(self) -> dict[str, Any]:
         measured = step_timing(self.progress.statuses, self._started_at, self._stopped_at or time.monotonic())
-        return dict(self.progress.for_report(), pace=measured)
+        paused = self.progress.breakpoints if self.state == "running" else []
+        breakpoints = [{"rank": found["rank"], "place": found["place"]} for found in paused]
+        return dict(self.progress.for_report(), pace=measured, breakpoints=breakpoints)
 
     @property
     def stacks(self) -> list[dict[str, Any]] | None:
@@ -107,8 +115,18 @@ class Attempt:
 
     def inspect(self) -> None:
         """Collect the ranks' stacks. Call this repeatedly until `stacks` has them."""
-        self._inspection = self._inspection or Inspection(self._folder, self.progress.statuses, self._redactor)
+        self._inspection = self._inspection or Inspection(self.folder, self.progress.statuses, self._redactor)
         self._inspection.poll()
+
+    def look(self) -> list[dict[str, Any]]:
+        """Return each rank's stack for a user. This waits for the ranks, so the main thread must not call it."""
+        if self._inspection:
+            return self.stacks or []
+        inspection = Inspection(self.folder, dict(self.progress.statuses), self._redactor, hung=False)
+        while inspection.stacks is None:
+            time.sleep(0.02)
+            inspection.poll()
+        return inspection.stacks
 
     def notice(self, ended: dict[int, int]) -> None:
         """Record exits and progress. Call this before `stop`, or a process that had failed would count as stopped."""
@@ -187,7 +205,7 @@ class Attempt:
         if handover != self._handover:
             self._handover = handover
             with contextlib.suppress(OSError):  # the ranks then save to storage
-                Path(self._folder, HANDOVER_FILE).write_text(handover)
+                Path(self.folder, HANDOVER_FILE).write_text(handover)
 
     def withdraw(self, successor: str | None, terminating: bool) -> None:
         """Stop if the pod is terminating. `successor` says whether another pod has replaced this one in the job."""

@@ -25,7 +25,7 @@ class ExternalAttempt(Attempt):
         super().start(rank, environment)
 
     def for_report(self) -> dict[str, Any]:
-        return dict(super().for_report(), pending=not os.path.exists(os.path.join(self._folder, "started")))
+        return dict(super().for_report(), pending=not os.path.exists(os.path.join(self.folder, "started")))
 
     def notice(self, ended: dict[int, int]) -> None:
         process = self.processes[-1]
@@ -52,5 +52,5 @@ class ExternalAttempt(Attempt):
 
     def _ask_to_stop(self) -> None:
         """Ask the submitter to stop by making a file, since a signal could come before it has a handler."""
-        with open(os.path.join(self._folder, "stop"), "w"):
+        with open(os.path.join(self.folder, "stop"), "w"):
             pass

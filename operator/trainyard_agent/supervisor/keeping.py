@@ -17,7 +17,6 @@ from trainyard_agent.store import server, usage, writers
 from trainyard_agent.store.files import Files
 from trainyard_agent.store.history_sink import METRICS, HistorySink
 from trainyard_agent.supervisor.attempt import Attempt
-from trainyard_agent.supervisor.launch import Launch
 from trainyard_agent.supervisor.orders import Order
 
 USAGE_SECONDS = 30
@@ -91,10 +90,13 @@ class Keeping:
         task, attempt = self._task, self._state.get("attempt")
         return not (task and task["keepsFiles"] and attempt) or self._absent or self._state.get("settled") == attempt
 
-    def begin(self, launch: Launch, folder: str) -> list[str]:
-        """Note the start of an attempt with this status folder, and return the arguments that it gets in addition."""
+    def begin(self, folder: str) -> None:
+        """Note the start of an attempt with this status folder."""
         self._steps = StepReader(folder)
-        resumes = self._resume and launch.words and os.path.exists(self._resume["when"])
+
+    def resume_arguments(self) -> list[str]:
+        """Return the arguments that a program gets in addition if it starts now."""
+        resumes = self._resume and os.path.exists(self._resume["when"])
         if resumes:
             relay.say(f"{self._resume['when']} is in place, so the program gets {' '.join(self._resume['args'])}")
         return self._resume["args"] if resumes else []

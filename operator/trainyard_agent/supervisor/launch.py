@@ -52,6 +52,9 @@ class Launch(NamedTuple):
     pip: tuple[str, ...] = ()
     packages: str | None = None
     log_pattern: str | None = None
+    idle_seconds: int | None = None
+    """Set in a warm cluster, whose ranks start only once a client has work for them."""
+    spool: str | None = None
     overridden: frozenset[str] | None = None
     """The placement variables that the job's `env` sets. None until an order has given a placement."""
 
@@ -67,6 +70,8 @@ class Launch(NamedTuple):
         parser.add_argument("--pip", action="append", default=[], metavar="REQUIREMENT")
         parser.add_argument("--packages", metavar="FOLDER", help="where pip installs")
         parser.add_argument("--log-pattern")
+        parser.add_argument("--idle-seconds", type=int)
+        parser.add_argument("--spool", metavar="FOLDER", help="for the arguments and results of calls")
         made_for = Placement.of_pod(os.environ)
         parser.set_defaults(node=made_for.node_rank, nodes=made_for.nodes)
         split = arguments.index("--") if "--" in arguments else len(arguments)

@@ -29,13 +29,13 @@ class Learning:
         self._lessons = 0
         self._warming.touch()
 
-    def lesson(self, has_stepped: bool) -> list[dict[str, Any]] | None:
+    def lesson(self, has_stepped: bool, over: bool = False) -> list[dict[str, Any]] | None:
         """Return the notes if they are new and have stopped growing, and otherwise None. Call this in every pass."""
         with contextlib.suppress(OSError, ValueError):  # the program may have removed the folder
             if (size := os.path.getsize(self._notes) if self._notes.exists() else 0) != self._size:
                 self._size, self._grew_at = size, time.monotonic()
             rested = time.monotonic() > self._grew_at + (RESTING_SECONDS if has_stepped else RESTING_UNSTEPPED_SECONDS)
-            if rested and size != self._taught_size and self._lessons < MAX_LESSONS:
+            if (rested or over) and size != self._taught_size and self._lessons < MAX_LESSONS:
                 self._taught_size, self._lessons = size, self._lessons + 1
                 return [json.loads(line) for line in self._notes.read_text().splitlines()] if size else []
         return None

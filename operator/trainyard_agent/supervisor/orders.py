@@ -41,6 +41,7 @@ class Order(NamedTuple):
     peers: str = ""
     handover: str = ""
     imports: str = ""
+    closing: bool = False
     store: dict[str, Any] | None = None
     """The part for the uploader."""
 

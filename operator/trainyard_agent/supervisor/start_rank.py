@@ -44,6 +44,10 @@ class RankStarter:
         self.warnings: dict[str, str] = {}
         self.further_arguments: list[str] = []
         """What the present attempt's processes get after the job's own arguments."""
+        self.program: Launch | None = None
+        """On a warm cluster, the script that a client has submitted for the present attempt."""
+        self._inherited: list[dict[str, Any]] = []
+        """The notes that the present attempt's processes were forked with."""
 
     @property
     def preparing(self) -> bool:
@@ -70,12 +74,14 @@ class RankStarter:
             self.parent = None
             self._end_parent()
 
-    def learn(self, has_stepped: bool) -> None:
+    def learn(self, has_stepped: bool, over: bool = False) -> None:
         """Start a warm parent beside a cold attempt, once its imports are known. Call this while the ranks run."""
         if not self._learning:
             return
-        if (notes := self._learning.lesson(has_stepped)) is not None and spare_memory() >= PARENT_BYTES:
-            self._follow(notes)
+        if (notes := self._learning.lesson(has_stepped, over)) is not None and spare_memory() >= PARENT_BYTES:
+            known = {note["module"] for note in self.noted}
+            if not self._launch.idle_seconds or any(note["module"] not in known for note in notes):
+                self._follow(self._inherited + notes)
         if not self.preparing:
             self._learning.note_settled()
 
@@ -99,6 +105,14 @@ class RankStarter:
         if environment != self._environment:
             self._end_parent()
         self._launch, self._environment = launch, environment
+
+    def refresh(self, packages: bool) -> None:
+        """Import anew whatever a change of the packages, or else of the job's code, may have made stale."""
+        tops = (module.partition(".")[0] for module in self._launch.preload)
+        if packages or any(os.path.exists(top) or os.path.exists(f"{top}.py") for top in tops):
+            self._end_parent()
+            self.warnings = {}
+            self.prepare()
 
     def prepare(self) -> None:
         """Start the warm parent if one is wanted and missing, as after a kill. Call this between attempts."""
@@ -124,24 +138,32 @@ class RankStarter:
 
     def start(self, environment: dict[str, str], out: int, err: int) -> int:
         """Start one process with these descriptors as its output, and return its id."""
-        words = self._launch.expanded(environment) + [expand(word, environment) for word in self.further_arguments]
-        if self._warm and self._socket:
-            variables = dict(environment.items() - self._environment.items())
+        launch = self.program or self._launch
+        words = launch.expanded(environment) + [expand(word, environment) for word in self.further_arguments]
+        forks = self._warm and launch.kind != "command"
+        # A warm cluster's programs change, so its forked ranks too may import something new.
+        if self._learns and environment.get("LOCAL_RANK") == "0" and (launch.idle_seconds or not forks):
+            self._learning = Learning(environment[status_file.FOLDER_VARIABLE])
+            self._inherited = self.noted if forks else []
+            environment = {**environment, import_notes.SWITCH_VARIABLE: "1"}
+        if forks and self._socket:
+            request = {
+                "kind": launch.kind,
+                "words": words,
+                "variables": dict(environment.items() - self._environment.items()),
+            }
             try:
                 socket.send_fds(self._socket, [b"!"], [out, err])
-                self._socket.sendall(json.dumps({"words": words, "variables": variables}).encode() + b"\n")
-                pid, self.forked, self._learning = int(self._read()), True, None
+                self._socket.sendall(json.dumps(request).encode() + b"\n")
+                pid, self.forked = int(self._read()), True
+                self._learning = self._learning if launch.idle_seconds else None
                 return pid
             except (OSError, ValueError):
                 self._end_parent()
+                return self.start(environment, out, err)
         self.forked = False
-        if self._learns and environment.get("LOCAL_RANK") == "0":
-            self._learning = Learning(environment[status_file.FOLDER_VARIABLE])
-            environment = {**environment, import_notes.SWITCH_VARIABLE: "1"}
         launcher = (
-            []
-            if self._launch.kind == "command"
-            else [*self._python, "trainyard_agent.in_rank.run_program", self._launch.kind]
+            [] if launch.kind == "command" else [*self._python, "trainyard_agent.in_rank.run_program", launch.kind]
         )
         return processes.spawn([*launcher, *words], environment, out, err)
 

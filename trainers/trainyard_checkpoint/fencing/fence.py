@@ -42,7 +42,10 @@ class Owner(NamedTuple):
 
     @classmethod
     def from_environment(cls) -> Owner:
-        job, uid, attempt = (os.environ.get(f"TRAINYARD_{name}", "") for name in ("JOB", "JOB_UID", "ATTEMPT"))
+        """Return this process's run. Each call on a warm cluster counts as a job of its own, with its retries."""
+        names = "JOB", "JOB_UID", "ATTEMPT", "CALL"
+        job, uid, attempt, call = (os.environ.get(f"TRAINYARD_{name}", "") for name in names)
+        uid += f".{call}" if call else ""
         return cls(job, uid, int(attempt) if attempt.isdecimal() else 0, uuid.uuid4().hex)
 
     @property

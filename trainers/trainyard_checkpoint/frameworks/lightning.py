@@ -142,5 +142,5 @@ def _restore_own(trainer: Any, original: Callable[..., None], path: str | None =
     found = [
         file for folder in _folders(trainer) for file in glob.glob(f"{glob.escape(folder)}/**/*.ckpt", recursive=True)
     ]
-    retried = os.environ.get("TRAINYARD_ATTEMPT", "1") != "1"
+    retried = os.environ.get("TRAINYARD_CALL_TRY", os.environ.get("TRAINYARD_ATTEMPT", "1")) != "1"
     original(max(found, key=os.path.getmtime) if found and retried else path, *more)

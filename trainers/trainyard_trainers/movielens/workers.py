@@ -23,7 +23,7 @@ from trainyard_trainers.movielens.capacity import WORKER_CPUS, WorkerGroup
 from trainyard_trainers.movielens.recommender.training import Inputs, train_recommender
 from trainyard_trainers.movielens.stopping import passing_on_sigterm, until_stopped
 
-OWNER_VARIABLES = ("TRAINYARD_JOB", "TRAINYARD_JOB_UID", "TRAINYARD_ATTEMPT")
+OWNER_VARIABLES = ("TRAINYARD_JOB", "TRAINYARD_JOB_UID", "TRAINYARD_ATTEMPT", "TRAINYARD_CALL")
 TRAIN_SETTINGS = {
     "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",

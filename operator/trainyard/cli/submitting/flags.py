@@ -14,6 +14,12 @@ from trainyard.runtimes.environment import literal
 
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$", re.IGNORECASE)
+EXCLUSIVE = (
+    ("local", "detach"),
+    ("folder", "no_code"),
+    ("module", "command"),
+    *(("on", other) for other in ("name", "detach", "dry_run", "output", "hold", "max_failures")),
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class Flags:
     code_store: str | None = None
     steps: int | None = None
     """The step after which a drill's runs end."""
+    hold: int | None = None
+    on: str | None = None
+    idle: int | None = None
+    replace: bool = False
     local: bool = False
     detach: bool = False
     dry_run: bool = False
@@ -73,9 +83,15 @@ class Flags:
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Flags":
         flags = cls(**{field.name: given[field.name] for field in fields(cls) if given[field.name] is not None})
-        for one, other in (("local", "detach"), ("folder", "no_code"), ("module", "command")):
+        for one, other in EXCLUSIVE:
             if getattr(flags, one) and getattr(flags, other):
                 raise TrainyardError(f"--{one} and --{other.replace('_', '-')} do not go together")
+        if flags.idle and not flags.on:
+            raise TrainyardError("--idle is for a warm cluster: add --on NAME")
+        if flags.replace and not (flags.name or flags.on or flags.files):
+            raise TrainyardError("--replace needs the name of the job to replace: add --name NAME")
+        if given.get("drill") and (flags.on or flags.replace or flags.hold):
+            raise TrainyardError("a drill makes two jobs of its own: leave --on, --replace and --hold out")
         if bool(flags.resume_if) != bool(flags.resume_arg):
             raise TrainyardError(
                 "--resume-if and --resume-arg go together: --resume-if out/ckpt.pt --resume-arg=--resume"
@@ -115,6 +131,7 @@ def apply(flags: Flags, spec: Json) -> None:
         ("progress", "totalSteps"): flags.total_steps,
         ("restart", "preload"): split(flags.preload) or None,
         ("restart", "maxFailures"): flags.max_failures,
+        ("restart", "holdSeconds"): flags.hold,
         ("progress", "logPattern"): flags.log_pattern,
         ("s3", "secretName"): flags.s3_secret,
         ("scheduling", "queue"): flags.queue,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from trainyard.api.model import Json
 from trainyard.cli.options import FAILED, INTERRUPTED
+from trainyard.cli.submitting import warm
 from trainyard.cli.submitting.flags import Flags, split, warnings
 from trainyard.cli.submitting.inputs import JobInput, inputs_of
 from trainyard.cli.terminal.output import say, show, show_documents
@@ -13,7 +14,7 @@ from trainyard.cli.terminal.printers import LogPrinter, StatusPrinter, command
 from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError
 from trainyard.client.code import ignored
 from trainyard.client.code.folder import scan
-from trainyard.client.submitting import submission
+from trainyard.client.submitting import replacing, submission
 
 APPLY_BYTES = 250_000
 """The largest ConfigMap for client-side apply, which copies an object into an annotation of at most 256 KiB."""
@@ -31,6 +32,8 @@ def run(flags: Flags) -> int:
         say(warning)
     for folder in dict.fromkeys(job_input.folder for job_input in inputs if job_input.folder and flags.local):
         _say_what_a_cluster_would_lack(folder)
+    if flags.on:
+        return warm.run(inputs, flags)
     if flags.dry_run:
         show_documents([document for job_input in inputs for document in _dry_run(job_input, flags)], flags.output)
         return 0
@@ -90,11 +93,14 @@ def _run_here(job_input: JobInput, flags: Flags) -> Status:
         and not job_input.manifest["spec"].get("pip")
     ):
         say(submission.REQUIREMENTS_UNUSED)
+    if flags.replace:
+        replacing.make_way_locally(job_input.manifest)
     try:
         status = local.run(job_input.manifest, folder, printer.status, printer.event, printer.output)
     except ValueError as error:
         raise TrainyardError(str(error)) from None
     except KeyboardInterrupt:
+        printer.flush()
         say(f"Stopped {name}")
         raise
     printer.conclude(status, None)
@@ -113,6 +119,7 @@ def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
             sync_secrets=sync,
             say=say,
             copy_code=flags.rerun,
+            replace=flags.replace,
         )
         synced = f", with your credentials for {' and '.join(sync)}" if sync else ""
         say(f"Created {job.name} in namespace {job.namespace}{synced}")
@@ -129,7 +136,7 @@ def _run_on_cluster(inputs: list[JobInput], flags: Flags) -> list[Status]:
 
 def _keeps_nothing(spec: Json) -> bool:
     """Return whether the spec names no place at all, of ours or of the program's own, to which results could go."""
-    places = {"artifacts", "checkpoint", "volumes", "podTemplate", "trainer", "ray"}
+    places = {"artifacts", "checkpoint", "volumes", "podTemplate", "trainer", "ray", "interactive"}
     return not places & spec.keys() and "://" not in " ".join([*spec.get("command", []), *spec.get("args", [])])
 
 
@@ -142,6 +149,7 @@ def _follow(client: Client, job: Job, namespace: str | None, flags: Flags) -> St
     try:
         status = printer.follow(client.follow(job.name))
     except KeyboardInterrupt:
+        printer.flush()
         say(f"\nDetached. {job.name} goes on.\n  Follow it: {logs}\n  End it:    {delete}")
         sys.exit(INTERRUPTED)
     printer.conclude(status, explain)

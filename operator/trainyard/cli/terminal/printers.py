@@ -11,6 +11,7 @@ from typing import BinaryIO
 from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
 from trainyard.cli.terminal.output import COLOURS, say
+from trainyard.cli.terminal.repeats import Repeats
 from trainyard.client import Event, Job, LogLine, Phase, Status
 from trainyard.client.following import Update
 from trainyard.client.logs.beginning import ANNOUNCEMENT
@@ -60,6 +61,7 @@ class StatusPrinter:
         self._lock = threading.RLock()
         self._told: dict[str, Counter[str]] = {"status": Counter(), "event": Counter()}
         self._state: object = None
+        self._repeats = Repeats()
         self._progress, self._progress_at = "", -float("inf")
 
     def follow(self, stream: Iterable[Update]) -> Status:
@@ -78,7 +80,15 @@ class StatusPrinter:
     def output(self, source: int | str, data: bytes) -> None:
         with self._lock:
             if self._log_printer and not data.startswith(ANNOUNCEMENT):  # the status announces each attempt
-                self._log_printer.write(source, data)
+                for line in self._repeats.lines_for(source, data):
+                    self._log_printer.write(source, line)
+
+    def flush(self) -> None:
+        """Print the output that has been held back."""
+        with self._lock:
+            for source, line in self._repeats.rest():
+                assert self._log_printer, "nothing is held back without one"
+                self._log_printer.write(source, line)
 
     def event(self, reason: str, message: str, warning: bool) -> None:
         with self._lock:
@@ -98,6 +108,7 @@ class StatusPrinter:
 
     def conclude(self, status: Status, explain: str | None) -> None:
         """Print how the job ended. `explain` is the command to suggest if it failed."""
+        self.flush()
         self.status(status)
         advice = f". See why: {explain}" if explain and status.phase == Phase.FAILED else ""
         self._remark(summaries.outcome(self._name, status) + advice, COLOURS.get(status.phase))

@@ -4,9 +4,9 @@ import copy
 import json
 import re
 import ssl
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any, Self
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import urllib3
 
@@ -18,6 +18,8 @@ from trainyard.client.feed import Stop
 
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 60
+EXEC_SECONDS = 15
+"""How long a pod's agent may take to answer. It holds no request for more than a moment."""
 SILENCE_SECONDS = 90
 """A stream that is silent for this long may be dead, and is opened again."""
 
@@ -70,6 +72,32 @@ class Connection:
             raise self._unreachable(error) from None
         finally:
             response.close()
+
+    def websocket(self, path: str, query: list[tuple[str, str]], protocols: Sequence[str]) -> Any:
+        """Open a WebSocket with the same trust, credentials and proxy as any request."""
+        import websocket
+
+        settings, proxy = self._pool.connection_pool_kw, self._pool.proxy
+        tls = {"context": settings["ssl_context"], "server_hostname": settings.get("server_hostname")}
+        route: Json = {"http_no_proxy": ["*"]}
+        if proxy:
+            route = {"http_proxy_host": proxy.host, "http_proxy_port": proxy.port or 80, "proxy_type": "http"}
+            route |= {"http_no_proxy": ["-"], "http_proxy_auth": proxy.auth and unquote(proxy.auth).split(":", 1)}
+        token = self._token_of(self._configuration)
+        try:
+            return websocket.create_connection(
+                f"ws{self._configuration.host.removeprefix('http')}{path}?{urlencode(query, errors='replace')}",
+                EXEC_SECONDS,
+                header={"User-Agent": "trainyard"} | ({"Authorization": token} if token else {}),
+                subprotocols=protocols,
+                sslopt=tls,
+                redirect_limit=0,
+                **route,
+            )
+        except websocket.WebSocketBadStatusException as error:
+            raise refusal(error.status_code, path, error.resp_body or b"") from None
+        except (websocket.WebSocketException, OSError) as error:
+            raise self._unreachable(error, NotConnected) from None
 
     def _open(self, method: str, path: str, body: Json | None, query: dict[str, str], seconds: float) -> Any:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"

@@ -21,7 +21,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
-from trainyard.client.errors import TrainyardError
+from trainyard.client.errors import NoCluster, TrainyardError
 from trainyard.client.manifests import yaml_text
 
 POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -36,9 +36,7 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Any, urllib3.Pool
     paths = [os.path.expanduser(path) for path in named.split(os.pathsep)]
     paths = [path for path in paths if os.path.isfile(path) and os.path.getsize(path)]
     if not paths and (kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ):
-        raise TrainyardError(
-            f"no cluster is configured: there is no kubeconfig at {named}. Set KUBECONFIG, or use --local"
-        )
+        raise NoCluster(f"no cluster is configured: there is no kubeconfig at {named}. Set KUBECONFIG, or use --local")
     configuration = Configuration()
     try:
         namespace = _from_files(paths, context, configuration) if paths else _from_pod(configuration)

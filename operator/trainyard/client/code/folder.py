@@ -74,7 +74,7 @@ def in_units(size: float) -> str:
     return f"{size:,.{unit != 'B':d}f} {unit}"
 
 
-def scan(folder: Path, max_entries: int | None = None) -> Contents:
+def scan(folder: Path, max_entries: int | None = None, limit_size: bool = True) -> Contents:
     """Return what the folder holds for a job, or raise TrainyardError if that is too much or cannot be read."""
     contents = Contents(folder.resolve())
     try:
@@ -82,7 +82,7 @@ def scan(folder: Path, max_entries: int | None = None) -> Contents:
     except OSError as error:
         raise TrainyardError(f"cannot pack {error.filename}: {error.strerror}") from None
     _drop_links_to_the_ignored(contents)
-    if contents.size > MAX_BYTES:
+    if limit_size and contents.size > MAX_BYTES:
         problem = f"holds {in_units(contents.size)}, and a job's code may be {in_units(MAX_BYTES)} at most"
         raise contents.too_large(problem, ", and keep data on S3 or a volume")
     return contents

@@ -69,7 +69,7 @@ def copy_config_map(connection: Connection, submission: Submission) -> None:
 
 def _add_code(submission: Submission, contents: Contents, store: str | None, file: IO[bytes], say: Say) -> None:
     spec = submission.job["spec"]
-    _check_needed(spec, contents)
+    check_needed(spec, contents)
     try:
         packed = archive.pack(contents, file, MAX_BYTES if store else CONFIG_MAP_BYTES)
     except archive.Overflow:
@@ -89,17 +89,24 @@ def _add_code(submission: Submission, contents: Contents, store: str | None, fil
     say(f"Packed {count:,} file{'s' * (count != 1)} of {contents.folder} into {in_units(packed.size)}, for {place}")
     if submission.upload and "secretName" not in spec.get("s3", {}):
         say("The pods fetch it with their service account. To give them keys, add --s3-secret or --sync-secrets aws")
-    if hidden := ignored.describe(contents):
-        say(f"Left out by ignore rules: {hidden}")
-    if contents.left_out:
-        say(f"Warning: left out {_some(contents.left_out)}")
-    if secrets := contents.likely_secrets:
-        say(f"Warning: packed what may hold secrets: {_some(secrets)}. Name it in .trainyardignore to leave it out")
+    for remark in remarks(contents):
+        say(remark)
     if "requirements.txt" in contents.files and not spec.get("pip"):
         say(REQUIREMENTS_UNUSED)
 
 
-def _check_needed(spec: Json, contents: Contents) -> None:
+def remarks(contents: Contents) -> Iterator[str]:
+    """Yield what a user should know of the files that the job gets, and of those that it does not."""
+    if hidden := ignored.describe(contents):
+        yield (f"Left out by ignore rules: {hidden}")
+    if contents.left_out:
+        yield (f"Warning: left out {_some(contents.left_out)}")
+    if secrets := contents.likely_secrets:
+        yield (f"Warning: packed what may hold secrets: {_some(secrets)}. Name it in .trainyardignore to leave it out")
+
+
+def check_needed(spec: Json, contents: Contents) -> None:
+    """Raise if the spec names a script or a requirements file that is not among the contents."""
     needed = [spec["script"]] if "script" in spec else []
     for line in spec.get("pip", []):
         with contextlib.suppress(ValueError):

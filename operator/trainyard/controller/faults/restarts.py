@@ -3,8 +3,9 @@
 from trainyard.api.failure import Fault, Kind
 from trainyard.api.group import Round, Stage
 from trainyard.api.reasons import Reason
+from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
-from trainyard.controller import phases
+from trainyard.controller import calls, phases
 from trainyard.controller.faults import memory
 from trainyard.controller.group import avoiding, group_of, with_group
 from trainyard.controller.members import Member
@@ -30,6 +31,8 @@ def count(status: Status, fault: Fault, observation: Observation, runtime: Runti
         if fault.failure.reason == Reason.HARDWARE_FAULT:
             status = with_group(status, streak=streak.but(hardware=streak.hardware + 1))
         return Decision(_with_cause(status.but(disruptions=status.disruptions + 1), fault))
+    if _is_of_a_call(fault, status, observation):
+        return Decision(_with_cause(status.but(failures=status.failures + 1), fault))
     status = with_group(status.but(failures=status.failures + 1), streak=streak.but(failures=streak.failures + 1))
     if not fault.fatal and streak.failures < limit:
         return Decision(_with_cause(status, fault))
@@ -40,6 +43,9 @@ def count(status: Status, fault: Fault, observation: Observation, runtime: Runti
 def charge(status: Status, fault: Fault, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     """Count the fault that stopped the attempt, choose the pods to replace, and begin the next attempt."""
     spec, now = observation.job.spec, observation.now
+    if fault.failure.reason == Reason.REFRESHING and spec.interactive:
+        status = next_attempt(runtime.replace(status, _leaving(members, spec)), now, runtime)
+        return Decision(phases.say(phases.at_rest(status), Phase.RESTARTING, Reason.REFRESHING, fault.summary))
     ours = memory.is_to_blame(fault, status, members)
     excused, counted = ours and fault.kind != Kind.DISRUPTION, Decision(status.but(last_failure=fault.failure))
     if loss := runtime.counted_loss(status, fault):
@@ -50,12 +56,12 @@ def charge(status: Status, fault: Fault, members: list[Member], observation: Obs
         counted = memory.after_failure(counted.status, fault)
     counted = counted.then(memory.do_without) if ours else counted
     status = counted.status
-    leaving = [m for m in members if not (spec.restart.in_place and m.has_agent and m.usable and m.stopped)]
+    leaving = _leaving(members, spec)
     message, pause = fault.summary.removesuffix("."), 0
     if not loss and _broken_node(fault, runtime):
         message += ". The pod moves"
         leaving += [member for member in members if member.name == fault.failure.pod]
-    if not (loss or excused) and fault.kind != Kind.DISRUPTION:
+    if not (loss or excused or _is_of_a_call(fault, status, observation)) and fault.kind != Kind.DISRUPTION:
         streak = group_of(status).streak
         node, idle = fault.failure.node, 0 if _made_progress(status, members) else streak.idle + 1
         status = with_group(status, streak=streak.but(idle=idle, node=node))
@@ -80,6 +86,17 @@ def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:
     group = group.but(address=None, resume_from=None, fault=None, warned=[], clock=group.clock.but(stepped=False))
     group = group.but(round=group.round and Round(number=group.round.number))
     return runtime.next_attempt(status.but(attempt=status.attempt + 1, group=group))
+
+
+def _leaving(members: list[Member], spec: Spec) -> list[Member]:
+    """Return the members whose pods cannot serve the next attempt."""
+    return [m for m in members if not (spec.restart.in_place and m.has_agent and m.usable and m.stopped)]
+
+
+def _is_of_a_call(fault: Fault, status: Status, observation: Observation) -> bool:
+    """Return whether a failure came while a warm cluster took calls. Only its client decides whether to try again."""
+    started = group_of(status).address is not None and fault.failure.reason != Reason.PIP_FAILED
+    return started and calls.is_open(status, observation.job.spec)
 
 
 def _broken_node(fault: Fault, runtime: Runtime) -> str | None:

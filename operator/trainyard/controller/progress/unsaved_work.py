@@ -42,7 +42,7 @@ def is_nearly_done(status: Status) -> bool:
 def warn_of_loss(status: Status, members: list[Member], spec: Spec, runtime: Runtime) -> Decision:
     setback = group_of(status).clock.setback
     kept = status.saved or (setback and setback.kept) or (spec.artifacts and status.artifacts)
-    if kept or not (status.progress and status.progress.step):
+    if kept or spec.interactive or not (status.progress and status.progress.step):
         return Decision(status)
     message = f"No checkpoint has been reported, so the {status.progress.step} steps done so far are lost."
     return warnings.warn(status, {Reason.PROGRESS_LOST: f"{message} {_advice(spec, members, runtime)}"})

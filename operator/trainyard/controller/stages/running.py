@@ -5,7 +5,7 @@ from collections.abc import Callable
 from trainyard.api.failure import Fault, Kind
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Phase, Status
-from trainyard.controller import phases, warnings
+from trainyard.controller import calls, phases, warnings
 from trainyard.controller.faults import blame, hangs, requested_stops
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.keeping import last_files, rounds
@@ -29,7 +29,7 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
         return (
             last_files.before_success(status, members, observation)
             or runtime.await_last_reports(status, members, observation)
-            or stopping.succeed(status, now, runtime)
+            or stopping.complete(status, observation, runtime)
         )
 
     essential = [m for m in members if not m.role.expendable or (m.current and m.current.failure)]
@@ -39,8 +39,8 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
         return replaced
     if (request := requested_stops.request(status, observation)) and now >= runtime.earliest_stop(status, members):
         return stopping.begin(status, request, now)
-    if resize := resizes.request(status):
-        return stopping.begin(status, resize, now)
+    if planned := resizes.request(status) or calls.restart_request(members):
+        return stopping.begin(status, planned, now)
     if awaited := runtime.await_replacements(status, members, observation):
         return awaited
     asked = rounds.while_running(runtime.replacements_joined(status, now), members, observation)
@@ -72,7 +72,10 @@ def _stop_for(
 def _train(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     """Watch for a hang, and set the phase to Running once every member has started."""
     spec = observation.job.spec
-    stalled = hangs.stalled_seconds(members, spec.timeouts)
+    if not group_of(status).hung_at and (paused := _at_breakpoint(status, members, observation)):
+        return paused
+    waits_for_calls = spec.interactive and not calls.running(members)
+    stalled = None if waits_for_calls else hangs.stalled_seconds(members, spec.timeouts)
     if group_of(status).hung_at or (stalled and spec.timeouts.progress_seconds):
         return _inspect(status, members, observation, lambda: hangs.hang(members, observation.now))
     if stalled:
@@ -88,8 +91,23 @@ def _train(status: Status, members: list[Member], observation: Observation, runt
         )
     message = f"Attempt {status.attempt} is running on {where}."
     started = (Event(Reason.STARTED, message),) if status.phase != Phase.RUNNING else ()
+    if spec.interactive:
+        return Decision(phases.say(status, Phase.RUNNING, *calls.describe(status, members, spec, where)), started)
     training = Decision(phases.say(status, Phase.RUNNING, Reason.TRAINING, message), started)
     return training.then(lambda status: unsaved_work.warn_early(status, members, observation, runtime))
+
+
+def _at_breakpoint(status: Status, members: list[Member], observation: Observation) -> Decision | None:
+    """Say where ranks wait for a debugger, if any do. Their peers stand still too, and that is no hang."""
+    waiting = [found for member in members if member.current for found in member.current.breakpoints]
+    if not waiting or not all(member.current or member.joining for member in members):
+        return None
+    first, others = min(waiting, key=lambda found: found.rank), len(waiting) - 1
+    more = f", and {others} more rank{'s wait' if others > 1 else ' waits'}" if others else ""
+    attach = f"trainyard debug {observation.job.name} {observation.where}"
+    message = f"Rank {first.rank} waits at a breakpoint at {first.place}{more}. Attach: {attach}"
+    paused = phases.say(phases.at_rest(status), Phase.RUNNING, Reason.AT_BREAKPOINT, message)
+    return warnings.warn(paused, {Reason.AT_BREAKPOINT: paused.message})
 
 
 def _inspect(status: Status, members: list[Member], observation: Observation, verdict: Callable[[], Fault]) -> Decision:

@@ -5,8 +5,8 @@ from trainyard.api.group import Stage
 from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
-from trainyard.controller import phases
-from trainyard.controller.faults import blame, memory, requested_stops, restarts
+from trainyard.controller import calls, phases
+from trainyard.controller.faults import blame, holding, memory, requested_stops, restarts
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
@@ -32,6 +32,18 @@ def begin(status: Status, fault: Fault, now: float) -> Decision:
     return Decision(phases.say(status, status.phase, Reason.STOPPING, fault.summary).but(group=group))
 
 
+def complete(status: Status, observation: Observation, runtime: Runtime) -> Decision:
+    """End the job, whose program has succeeded. A warm cluster that is open goes on to wait for the next one."""
+    now, spec = observation.now, observation.job.spec
+    if calls.is_open(status, spec):
+        status = restarts.next_attempt(phases.at_rest(status), now, runtime)
+        return Decision(phases.say(status, Phase.RESTARTING, Reason.REFRESHING, f"{runtime.program} finished."))
+    if spec.interactive and (reason := group_of(status).closing):
+        why = "was closed" if reason == Reason.CLOSED else f"has had no call for {spec.interactive.idle_seconds} s"
+        return phases.finish(status, Phase.SUCCEEDED, reason, f"The cluster {why}.", now)
+    return succeed(status, now, runtime)
+
+
 def succeed(status: Status, now: float, runtime: Runtime) -> Decision:
     result = f" The model is at {status.output}" if status.output else ""
     return phases.finish(status, Phase.SUCCEEDED, Reason.COMPLETED, f"{runtime.program} finished.{result}", now)
@@ -46,9 +58,10 @@ def grace_seconds(status: Status, spec: Spec) -> int:
 def stop(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     now, group, spec = observation.now, group_of(status), observation.job.spec
     if all_completed(members) and last_files.within_reach(status, members):
-        return last_files.before_success(status, members, observation) or succeed(status, now, runtime)
+        return last_files.before_success(status, members, observation) or complete(status, observation, runtime)
     started = group.address or not spec.has_agent  # until then, a missing pod has yet to be made
-    fault = blame.cause([member for member in members if member.pod or started], observation, group.fault)
+    suspects = [] if group.held_at else [member for member in members if member.pod or started]
+    fault = blame.cause(suspects, observation, group.fault)
     assert fault is not None, "begin() stored one"
     if any(map(_cannot_save, members)):
         fault = fault.but(graceful=False)
@@ -65,7 +78,11 @@ def stop(status: Status, members: list[Member], observation: Observation, runtim
     if not observation.fresh:  # the cache may not show yet that the cluster took a pod
         return Decision(status, needs_fresh_pods=True)
     verdict = _verdict(status, fault, members, observation, runtime)
-    return last_files.before_losing_pods(status, verdict.status, members, observation) or verdict
+    return (
+        last_files.before_losing_pods(status, verdict.status, members, observation)
+        or holding.before_failure(status, verdict.status, members, observation)
+        or verdict
+    )
 
 
 def _verdict(

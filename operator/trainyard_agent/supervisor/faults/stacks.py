@@ -1,10 +1,11 @@
-"""Collects the Python stack of each rank of a hung attempt.
+"""Collects the Python stack of each rank, when an attempt hangs or a user asks.
 
 faulthandler writes from inside the signal handler, so it also answers for a rank that is blocked in native code.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import time
@@ -39,14 +40,15 @@ def place(dump: str) -> dict[str, Any]:
 
 
 class Inspection:
-    def __init__(self, folder: str, known: Mapping[int, dict[str, Any]], redactor: Redactor) -> None:
+    def __init__(self, folder: str, known: Mapping[int, dict[str, Any]], redactor: Redactor, hung: bool = True) -> None:
         """Signal the first process of each rank that has a status file, and therefore has the handler.
 
         A rank that has raised an exception is left to exit. A rank that its launcher ended has written its stacks.
+        Only a hung attempt's stacks go to the log. Others are returned whole, and leave no trace.
         """
-        self._folder, self._redactor = folder, redactor
+        self._folder, self._redactor, self._hung = folder, redactor, hung
         alive = [pid for pid in processes.descendants() if pid in known and "raisedAt" not in known[pid]]
-        ended = [pid for pid in known if pid not in alive and self._read(pid)]
+        ended = [pid for pid in known if hung and pid not in alive and self._read(pid)]
         self._pids = {known[pid]["rank"]: pid for pid in reversed(alive + ended)}
         self._pids.pop(status_file.NO_RANK, None)
         self._frozen = {pid for pid in self._pids.values() if (processes.stat(pid) or " ")[0] == "T"}
@@ -75,6 +77,10 @@ class Inspection:
     def _tell(self, rank: int, pid: int) -> dict[str, Any]:
         frozen = pid in self._frozen
         stack = {"place": "stopped by a signal", "frozen": True} if frozen else place(self._dumps[pid])
+        if not self._hung:
+            with contextlib.suppress(OSError):
+                os.truncate(os.path.join(self._folder, f"{pid}.stacks"), 0)
+            return dict(stack, rank=rank, dump=self._dumps[pid])
         relay.say(f"The step has stopped moving. Rank {rank}: {stack['place']}")
         if self._dumps[pid]:
             relay.post(Output(self._dumps[pid].rstrip().encode() + b"\n", rank=rank))

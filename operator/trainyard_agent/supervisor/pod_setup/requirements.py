@@ -1,4 +1,4 @@
-"""Starts and watches pip, which installs the job's requirements once in each pod, before any of the user's code."""
+"""Starts and watches pip, which installs the job's requirements in each pod, before any of the user's code."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from trainyard_agent.supervisor.launch import Launch
 
 class Requirements:
     def __init__(self, launch: Launch, redactor: Redactor) -> None:
-        self.done = not launch.pip
+        self.done = not launch.packages
         self.failure: dict[str, Any] | None = None
         self._process: BackgroundProcess | None = None
-        if launch.pip:
+        if launch.packages:
             self._process = BackgroundProcess(
                 "trainyard_agent.supervisor.pod_setup.run_pip", launch.shared_environment(), redactor
             )

@@ -28,11 +28,13 @@ def arguments_of(requirements: list[str]) -> list[str]:
 
 
 def install(folder: str, requirements: list[str]) -> str | None:
-    """Install the requirements into a new virtual environment. Return pip's output if it fails, and otherwise None."""
+    """Install the requirements into a virtual environment. Return pip's output if it fails, and otherwise None."""
     venv.create(folder, symlinks=True)
     inherited = [path for path in (site.getusersitepackages(), *site.getsitepackages()) if os.path.isdir(path)]
     with open(os.path.join(site_folder(folder), "image.pth"), "w") as file:
         file.writelines(f"import site; site.addsitedir({path!r})\n" for path in inherited)
+    if not requirements:
+        return None
     defaults = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_CACHE_DIR": "1", "PIP_PROGRESS_BAR": "off"}
     if os.path.exists(configuration := os.path.join(sys.prefix, "pip.conf")):
         defaults["PIP_CONFIG_FILE"] = configuration

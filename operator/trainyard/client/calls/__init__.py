@@ -1,0 +1,1 @@
+"""Warm clusters: sending code and calls to pods that stay."""

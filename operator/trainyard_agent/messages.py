@@ -1,0 +1,67 @@
+"""The format of the agent's control socket: a line of JSON, and then as many bytes as its field `size` says.
+
+Each request gets one answer. The client has its own end of this in trainyard/client/pods/line.py.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import socket
+from collections.abc import Iterator
+from typing import IO, Any
+
+PROTOCOL = 1
+SOCKET = "control"
+MAX_HEADER = 64 << 20
+CHUNK = 1 << 20
+
+Message = dict[str, Any]
+
+
+def write(file: IO[bytes], message: Message) -> None:
+    file.write(json.dumps(message).encode() + b"\n")
+
+
+def read(file: IO[bytes]) -> Message:
+    if not (line := file.readline(MAX_HEADER)).endswith(b"\n"):
+        raise EOFError
+    message: Message = json.loads(line)
+    return message
+
+
+@contextlib.contextmanager
+def address(folder: str, name: str) -> Iterator[str]:
+    """Yield a short path to a socket in the folder, since a socket's path holds only 107 bytes."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{name}"
+    finally:
+        os.close(descriptor)
+
+
+def connect(folder: str, name: str = SOCKET) -> socket.socket:
+    with contextlib.ExitStack() as on_error, address(folder, name) as path:
+        connection = on_error.enter_context(socket.socket(socket.AF_UNIX))
+        connection.connect(path)
+        on_error.pop_all()
+    return connection
+
+
+def listen(folder: str, name: str = SOCKET) -> socket.socket:
+    """Return a listening socket that only this user can connect to."""
+    with address(folder, name) as path:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(path)
+        os.chmod(path, 0o600)
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def ask(file: IO[bytes], operation: str, **fields: Any) -> Message:
+    write(file, {"operation": operation, **fields})
+    file.flush()
+    return read(file)
