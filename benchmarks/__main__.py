@@ -1,8 +1,9 @@
 import argparse
 import importlib
 
-NAMES = ["cli", "start", "restart", "snapshots", "goodput", "elastic", "ray_start", "failover", "control_plane"]
-NAMES += ["large_job", "keeping", "checkpoint", "upload", "parquet", "dlrm", "modernbert", "movielens", "accuracy"]
+NAMES = ["cli", "start", "restart", "snapshots", "goodput", "elastic", "calls", "ray_start", "failover"]
+NAMES += ["control_plane", "large_job", "keeping", "checkpoint", "upload", "parquet", "dlrm", "modernbert"]
+NAMES += ["movielens", "accuracy"]
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")

@@ -10,7 +10,7 @@ from tests.docs.pages import ROOT
 from tests.local.jobs import run
 from trainyard.client.manifests.checking import check
 
-EXAMPLES = {file.stem: yaml.safe_load(file.read_text()) for file in sorted((ROOT / "examples").iterdir())}
+EXAMPLES = {file.stem: yaml.safe_load(file.read_text()) for file in sorted((ROOT / "examples").glob("*.yaml"))}
 NEED_GPUS = {"dcn-gpus", "dlrm-gpus", "fsdp", "gpus", "modernbert-gpus"}
 RUN_BY = {
     "averaging": "test_ray_trainers.py::test_an_example_succeeds",

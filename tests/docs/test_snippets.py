@@ -50,6 +50,11 @@ def test_local(capsys):
     assert "hello" in capsys.readouterr().out
 
 
+def test_warm_clusters(capsys):
+    execute(snippet("warm-clusters").replace('name="lab"', 'name="lab-of-the-docs", local=True'))
+    assert capsys.readouterr().out == "[0, 10]\nhello\n"
+
+
 def test_storage(bucket, capsys):
     execute(snippet("storage").replace("s3://runs", f"s3://{bucket}"))
     assert capsys.readouterr().out == "['notes.txt'] b'try'\n"

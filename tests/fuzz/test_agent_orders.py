@@ -16,7 +16,7 @@ from trainyard_agent.supervisor.orders import Order, Unreadable
 SENT = orders.Order(
     action="run", attempt=3, address="10.0.0.1", port=29503, resume_from="s3://a/7", head="h", head_address="fd00::1"
 ).but(takes_over=True, hurry=True, inspect=True, grace_seconds=9, snapshots_since=2, frugal=True, peers="10.0.0.2")
-SENT = SENT.but(handover="stays", imports="torch numpy")
+SENT = SENT.but(handover="stays", imports="torch numpy", closing=True)
 VALID = SENT.to_json() | {"tag": "ab12", "rayToken": "cd34", "nodeRank": 0, "nodes": 2}
 LAUNCHES = [Launch(0, 2, 2, "script", ["a.py"], role=role) for role in (None, "head", "submitter")]
 
