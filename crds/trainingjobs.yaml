@@ -980,11 +980,10 @@ spec:
                   --on.
                 properties:
                   idleSeconds:
-                    default: 600
-                    description: The job ends after this long without a call.
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                    description: 'The job ends after this long without a call. Default: 600.'
                 type: object
               code:
                 description: The job's working directory.

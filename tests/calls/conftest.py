@@ -65,7 +65,7 @@ class Place:
         return None
 
     def until(self, reason):
-        return eventually(lambda: (status := self.status()) and status.reason == reason and status, self.status, 400)
+        return eventually(lambda: (status := self.status()) and status.reason == reason and status, self.status)
 
 
 def heed_ctrl_c():

@@ -3,6 +3,8 @@
 import os
 import pty
 
+import pytest
+
 from tests.calls.test_reruns import read_until
 from tests.waiting import eventually
 
@@ -76,3 +78,17 @@ def test_a_breakpoint_that_nobody_attends_is_no_hang_and_is_skipped(place):
     )
     done = place.trainyard("submit", "-f", "job.yaml", "-e", "TRAINYARD_BREAKPOINT_SECONDS=4", *place.size)
     assert (done.code, done.out.count("Nobody attached"), "AtBreakpoint" in done.err) == (0, 1, True)
+
+
+@pytest.mark.slow
+def test_torchs_own_breakpoint_is_served_under_torchrun_and_a_debugger_may_step_and_come_back(place):
+    (place.project / "train.py").write_text(
+        "import torch.distributed as dist\ndist.init_process_group('gloo')\ndist.breakpoint(rank=1)\n"
+        "for step in range(3):\n    dist.barrier()\ndist.destroy_process_group()\n"
+    )
+    flags = ["--name", place.name, "--processes-per-node", 2, *place.size]
+    job = place.start("submit", *flags, "--command", "--", "torchrun", "train.py")
+    assert place.until("AtBreakpoint").message.startswith("Rank 1 waits")
+    said = place.start("debug", place.name).communicate("b train.py:5, step == 2\nc\np 'step', step\n")[0]
+    assert "('step', 2)" in said
+    assert job.wait() == 0, job.stdout.read()

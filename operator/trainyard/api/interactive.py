@@ -11,5 +11,9 @@ DEFAULT_IDLE_SECONDS = 600
 class Interactive(Model):
     """Makes the job a warm cluster, whose pods wait for calls from Python and for trainyard submit --on."""
 
-    idle_seconds: int = Field(DEFAULT_IDLE_SECONDS, ge=1, le=MAX_SECONDS)
-    """The job ends after this long without a call."""
+    idle_seconds: int | None = Field(None, ge=1, le=MAX_SECONDS)
+    """The job ends after this long without a call. Default: 600."""
+
+    @property
+    def idle_limit(self) -> int:
+        return self.idle_seconds or DEFAULT_IDLE_SECONDS

@@ -55,7 +55,7 @@ def describe(status: Status, members: list[Member], spec: Spec, where: str) -> t
         return Reason.TRAINING, f"{name} is running on {where}."
     if not spec.interactive or group_of(status).closing:
         return Reason.READY, "The cluster is closing."
-    return Reason.READY, f"Waiting for calls on {where}. The job ends after {spec.interactive.idle_seconds} s of that."
+    return Reason.READY, f"Waiting for calls on {where}. The job ends after {spec.interactive.idle_limit} s of that."
 
 
 def _current(members: list[Member]) -> list[Calls]:

@@ -57,7 +57,7 @@ def provision_options(spec: Spec) -> list[str]:
     """Return the options for what the agent sets up once in each pod. A warm cluster may get packages later."""
     options = [f"--packages={paths.PACKAGES}"] if spec.pip or spec.interactive else []
     if spec.interactive:
-        options += [f"--idle-seconds={spec.interactive.idle_seconds}", f"--spool={paths.CALLS}"]
+        options += [f"--idle-seconds={spec.interactive.idle_limit}", f"--spool={paths.CALLS}"]
     return options + [f"--pip={line}" for line in first_requirements(spec)]
 
 

@@ -36,12 +36,15 @@ def reset() -> None:
 
 
 def _patch(pdb: ModuleType) -> None:
-    def set_trace(*_: object, **__: object) -> None:
-        frame = sys._getframe(1)
-        if debugger := _debugger_for(frame):
-            debugger.set_trace(frame)
+    """Stand in for every debugger that would read the standard input, such as torch.distributed.breakpoint's."""
+    original = pdb.Pdb.set_trace
 
-    vars(pdb)["set_trace"] = set_trace
+    def set_trace(self: Any, frame: FrameType | None = None, **options: Any) -> None:
+        frame = frame or sys._getframe(1)
+        if debugger := _debugger_for(frame) if self.stdin is sys.stdin else self:
+            original(debugger, frame, **options)
+
+    pdb.Pdb.set_trace = set_trace
 
 
 def _debugger_for(frame: FrameType) -> Any:

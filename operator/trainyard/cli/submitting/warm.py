@@ -3,7 +3,6 @@
 import contextlib
 from pathlib import Path
 
-from trainyard.api.interactive import DEFAULT_IDLE_SECONDS
 from trainyard.api.model import Json
 from trainyard.api.spec import Spec
 from trainyard.cli.options import FAILED
@@ -48,7 +47,7 @@ def run(inputs: list[JobInput], flags: Flags) -> int:
         say(f"{ending.reason}: {ending.message}", "red")
     where = f"{access.name} --local" if flags.local else access.name
     shell = command(f"shell {where}", None if flags.local else flags.namespace, flags.context, flags.kubeconfig)
-    idle = session.job.spec.interactive and session.job.spec.interactive.idle_seconds
+    idle = session.job.spec.interactive and session.job.spec.interactive.idle_limit
     say(f"{'Failed' if ending else 'Done'}. The pods stay until they have been idle for {idle} s. Enter one: {shell}")
     return FAILED if ending else 0
 
@@ -61,7 +60,7 @@ def _cluster_for(manifest: Json, flags: Flags) -> tuple[Json, dict[str, str]]:
     if whole.code:
         raise TrainyardError("--on sends a folder, and this manifest has code of its own: add --folder DIR")
     spec = {key: value for key, value in manifest["spec"].items() if key not in PROGRAMS}
-    spec["interactive"] = {"idleSeconds": flags.idle or DEFAULT_IDLE_SECONDS}
+    spec["interactive"] = {"idleSeconds": flags.idle} if flags.idle else {}
     if whole.trainer:
         spec["runtime"] = "Ray" if whole.uses_ray else "PyTorch"
     own = (

@@ -60,7 +60,10 @@ class Cluster:
             request = self._last_request()
             if request["kind"] != "function":
                 raise TrainyardError(f"the last work of {self.name} was {request['name']}, which has no result")
-            found = self._finish(Following(self._session.drivers, request, started=True), request)
+            try:
+                found = self._finish(Following(self._session.drivers, request, started=True), request)
+            finally:
+                self._session.surveys = {}  # the pods may lack this client's code and requirements
             return found if request["everyRank"] else next(iter(found), None)
 
     def cancel(self) -> None:
@@ -154,9 +157,9 @@ class Cluster:
         try:
             following.run(self._print, lambda: session.is_over(attempt))
         finally:
-            for line in session.drivers:
-                session.surveys[line] |= {"after": request["id"], "answering": True}
-            if not following.ended:
+            if following.ended:
+                session.note_call(request["id"])
+            else:
                 session.disconnect()
         if following.ended and _leaves_group_unusable(following):
             session.restart("The ranks left a call at different places, so their process group is out of step.")
@@ -164,8 +167,8 @@ class Cluster:
             raise KeyboardInterrupt
         if following.never_started:
             raise _NeverStarted
-        if "refused" in following.states.values() and not session.is_over(attempt):
-            raise Busy(f"another client called {self.name} at the same moment. Try again")
+        if following.rivalled and not session.is_over(attempt):
+            raise Busy(f"another client's call on {self.name} has taken the place of {request['name']}. Try again")
         return verdict.values_of(following, session, request["name"], attempt, status.failures + status.disruptions)
 
     def _last_request(self) -> Json:

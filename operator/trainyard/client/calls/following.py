@@ -53,6 +53,8 @@ class Following:
         self.outcomes: dict[int, Outcome] = {}
         """By rank, in the order in which they became known."""
         self.interrupted = False
+        self.rivalled = False
+        """Whether a pod has other work in this one's place."""
 
     def run(self, on_output: OnOutput, is_over: Callable[[], bool]) -> None:
         """Return when the work has ended everywhere, or has been lost. `is_over` asks whether its attempt has ended.
@@ -78,7 +80,7 @@ class Following:
 
     @property
     def never_started(self) -> bool:
-        return set(self.states.values()) <= {"refused"} and bool(self.states or len(self._cut_off) == len(self._lines))
+        return set(self.states.values()) == {"refused"}
 
     @property
     def ended(self) -> bool:
@@ -117,7 +119,7 @@ class Following:
                 self._cancel_at = min(self._cancel_at, time.monotonic() + PEERS_SECONDS)
         self.states[line] = answer["state"]
         if answer["state"] in ("refused", "unknown"):
-            self._cancel_at = 0
+            self._cancel_at, self.rivalled = 0, self.rivalled or not answer.get("ending")
         for rank, stream, text in answer.get("output", ()):
             on_output(line.pod.node_rank, rank, stream, text.encode(errors="surrogateescape"))
 

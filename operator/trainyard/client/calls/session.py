@@ -1,6 +1,7 @@
 """Keeps a warm cluster's pods connected, and ready for work with the folder's latest code and requirements."""
 
 import contextlib
+import math
 import time
 import uuid
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from trainyard.client.submitting.submission import Say, remarks
 from trainyard.runtimes.program import first_requirements
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 1.0
+TRUSTED_SECONDS = 1
+"""After a longer pause a pod may have gone, and a call that was sent to it would count as lost."""
 CLOSING_SECONDS = 15
 """How long a cluster that is not running gets to come back and close itself, before it is deleted."""
 PASSING = (Reason.READY, Reason.TRAINING, Reason.REFRESHING, Reason.STOPPING, Reason.CREATING)
@@ -32,6 +35,7 @@ class Session:
         self._lines: dict[str, Line] = {}
         self.surveys: dict[Line, Json] = {}
         """What each pod last said of itself. It is empty while the pods must be asked again."""
+        self._heard_at = -math.inf
         self._remarked: set[str] = set()
 
     @property
@@ -49,18 +53,27 @@ class Session:
     def prepare(self, new_ranks: bool = False) -> None:
         """Wait until the pods can take work. With `new_ranks`, the ranks must not have run anything yet."""
         self.code.look()
-        current = all(survey["version"] == self.code.version for survey in self.surveys.values())
-        if self.surveys and current and not (new_ranks or self.job.spec.uses_ray):  # Ray's workers come and go
+        current = self.surveys and all(survey["version"] == self.code.version for survey in self.surveys.values())
+        recent = time.monotonic() < self._heard_at + TRUSTED_SECONDS and not self.job.spec.uses_ray
+        if current and recent and not new_ranks:
             return
+        self._heard_at = -math.inf
         while True:
             self.connect()
             self._refuse_if_busy()
-            installed = self._provide()
-            surveys = self.surveys.values()
-            if (installed or new_ranks) and any(survey["answering"] for survey in surveys):
-                self.restart("The requirements have changed." if installed else "A script is to run.")
-            elif surveys:
+            try:
+                installed = self._provide(self.surveys)
+            except Unreachable:
+                continue
+            if not ((installed or new_ranks) and any(survey["answering"] for survey in self.surveys.values())):
                 return
+            self.restart("The requirements have changed." if installed else "A script is to run.")
+
+    def note_call(self, call_id: str) -> None:
+        """Note that a call has ended on every pod, so that one that follows at once needs no survey."""
+        self._heard_at = time.monotonic()
+        for line in self.drivers:
+            self.surveys[line] |= {"after": call_id, "answering": True}
 
     def connect(self) -> None:
         """Wait until every pod answers, and can take work or is at work."""
@@ -86,10 +99,12 @@ class Session:
         """Return whether an attempt has ended. On Ray, also give the code to the workers that have come since."""
         self.job = self.access.job()
         if self.job.spec.uses_ray and self.job.status.attempt == attempt:
-            for line in self._renew_lines():
-                if line not in self.surveys:
-                    self._provide({line: (survey := line.ask("survey"))})
-                    self.surveys[line] = survey
+            for line in set(self._renew_lines()) - self.surveys.keys():
+                with contextlib.suppress(TrainyardError):  # which must not cost the call that is running
+                    newcomer = {line: line.ask("survey")}
+                    self.code.look()
+                    self._provide(newcomer)
+                    self.surveys |= newcomer
         return self.job.status.attempt != attempt or self.job.status.finished or self.job.spec.suspend
 
     def ending_of(self, attempt: int) -> AttemptRecord | None:
@@ -156,34 +171,28 @@ class Session:
 
     def _refuse_if_busy(self) -> None:
         if last := next((survey["last"] for survey in self.surveys.values() if survey["occupied"]), None):
-            self.surveys = {}
             raise Busy(
                 f"{self.access.name} is still running {last['name']}. Wait for it with result(), or end it with "
                 "cancel(). From the command line, add --replace"
             )
 
-    def _provide(self, surveys: dict[Line, Json] | None = None) -> bool:
+    def _provide(self, surveys: dict[Line, Json]) -> bool:
         """Send the files that have changed, and install the requirements if they have. Return whether they had."""
-        surveys, code = surveys or self.surveys, self.code
+        code = self.code
         if (theirs := next(iter(surveys.values()))["folder"]) and code.folder and theirs != str(code.folder):
             raise TrainyardError(f"{self.access.name} runs in {theirs}, not in {code.folder}: choose another name")
         wanted, first = code.requirements_version(self._pip), digest_of([first_requirements(self.job.spec), []])
         lacking = [line for line, survey in surveys.items() if (survey["requirements"] or first) != wanted]
-        try:
-            if stale := [line for line, survey in surveys.items() if survey["version"] != code.version]:
-                sent = max(each(stale, lambda line: code.send(line, not surveys[line]["version"], line not in lacking)))
-                for remark in remarks(code.contents) if sent else ():
-                    self._say_once(remark)
-                if sent:
-                    self.say(f"Sent {sent:,} file{'s' * (sent != 1)}")
-            for survey in surveys.values():
-                survey["version"] = code.version
-            if lacking:
-                self._install(lacking, surveys, wanted)
-        except BaseException as error:
-            self.surveys = {}
-            if not isinstance(error, Unreachable):
-                raise
+        if stale := [line for line, survey in surveys.items() if survey["version"] != code.version]:
+            sent = max(each(stale, lambda line: code.send(line, not surveys[line]["version"], line not in lacking)))
+            for remark in remarks(code.contents) if sent else ():
+                self._say_once(remark)
+            if sent:
+                self.say(f"Sent {sent:,} file{'s' * (sent != 1)}")
+        for survey in surveys.values():
+            survey["version"] = code.version
+        if lacking:
+            self._install(lacking, surveys, wanted)
         return bool(lacking)
 
     def _install(self, lines: list[Line], surveys: dict[Line, Json], version: str) -> None:

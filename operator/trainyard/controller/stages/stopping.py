@@ -39,7 +39,7 @@ def complete(status: Status, observation: Observation, runtime: Runtime) -> Deci
         status = restarts.next_attempt(phases.at_rest(status), now, runtime)
         return Decision(phases.say(status, Phase.RESTARTING, Reason.REFRESHING, f"{runtime.program} finished."))
     if spec.interactive and (reason := group_of(status).closing):
-        why = "was closed" if reason == Reason.CLOSED else f"has had no call for {spec.interactive.idle_seconds} s"
+        why = "was closed" if reason == Reason.CLOSED else f"has had no call for {spec.interactive.idle_limit} s"
         return phases.finish(status, Phase.SUCCEEDED, reason, f"The cluster {why}.", now)
     return succeed(status, now, runtime)
 

@@ -228,7 +228,7 @@ class Calls:
                 )
                 in_use = self._busy or (request["kind"] == PROGRAM and self._running)
                 if in_use or not believed or request["version"] != self._code.version:
-                    return {"state": "refused"}
+                    return {"state": "refused", "ending": request["attempt"] != self._open_attempt}
                 self._begin(request, body)
         return self._news(request, body)
 
