@@ -10,7 +10,6 @@ import pytest
 
 from tests.cli.command import move_in, runner
 from tests.e2e.conftest import cluster, guard, namespace  # noqa: F401
-from tests.e2e.job import SMALL
 from tests.waiting import eventually
 from trainyard.client import Client, NotFound, Spec
 from trainyard.client.pods.local_access import LocalAccess
@@ -29,7 +28,7 @@ class Place:
         self.stack = contextlib.ExitStack()
 
     def lab(self, idle_seconds=None, replace=False, **spec):
-        small = {} if self.local else {"resources": SMALL}
+        small = {} if self.local else {"resources": {"requests": {"cpu": "50m"}}}
         lab = Client(self.namespace).cluster(
             Spec.model_validate(small | spec),
             name=self.name,
