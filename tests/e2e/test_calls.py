@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import sys
@@ -16,12 +15,11 @@ import yaml
 from tests.cli.command import move_in, runner
 from tests.e2e import faults
 from tests.e2e.cluster import ROOT, kubectl
-from tests.e2e.job import SMALL, Job
+from tests.e2e.job import SMALL, Job, script
 from tests.e2e.ray_jobs import on_ray
 from tests.e2e.test_snapshots import APART
 from tests.waiting import eventually
 from trainyard.client import Client, ObjectLost, RankLost, Refused, Spec
-from trainyard_agent.supervisor import probes
 
 DATA = os.environ.get("TRAINYARD_DATA")
 
@@ -75,11 +73,11 @@ def test_a_script_runs_under_condas_python_and_a_function_only_if_the_versions_a
 
 
 @pytest.mark.slow
-def test_only_whoever_may_exec_can_call_and_nothing_new_listens_on_tcp(cluster, namespace, project, tmp_path):
+def test_only_whoever_may_exec_can_call_and_nothing_new_listens_on_tcp(cluster, namespace, apply, project, tmp_path):
     lab = lab_in(namespace)
-    tables = lab.run(lambda: Path("/proc/net/tcp").read_text() + Path("/proc/net/tcp6").read_text())
-    listening = {int(port, 16) for port in re.findall(r":(\w{4}) \S+ 0A ", tables)}
-    assert listening == {probes.PORT}  # as in every job
+    count = "sum(open(f'/proc/net/{name}').read().count(' 0A ') for name in ('tcp', 'tcp6'))"
+    apply(**script(f"print('listeners:', {count})")).logs("listeners: ")
+    assert f"listeners: {lab.run(eval, count)}\n" in Job(cluster, namespace, "job").log()
     kubectl("create", "serviceaccount", "reader", "-n", namespace)
     kubectl("create", "role", "reader", "-n", namespace, "--verb=get,list", "--resource=pods,trainingjobs")
     kubectl("create", "rolebinding", "reader", "-n", namespace, "--role=reader", f"--serviceaccount={namespace}:reader")
