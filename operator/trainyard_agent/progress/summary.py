@@ -16,7 +16,7 @@ from trainyard_agent.progress import status_fields
 from trainyard_agent.reporting import MAX_METRICS
 
 ETA_WINDOW_SECONDS = 60
-MAX_BREAKPOINTS = 256
+MAX_BREAKPOINTS, MAX_PLACE = 256, 120
 STATUS_FILE = re.compile(r"([0-9]+)\.note")
 
 
@@ -56,7 +56,7 @@ class Progress:
     def breakpoints(self) -> list[dict[str, Any]]:
         """The processes that wait for a debugger or have one, the lowest rank first."""
         found = [
-            {"rank": status["rank"], "place": self._redactor.text(status["paused"]), "pid": pid}
+            {"rank": status["rank"], "place": self._redactor.text(status["paused"][:MAX_PLACE]), "pid": pid}
             for pid, status in list(self.statuses.items())
             if "paused" in status and processes.stat(pid)
         ]

@@ -141,7 +141,7 @@ class Agent:
         self._checks.prepare()
         # A Ray node that replaces a lost one gets tasks as soon as it has joined, so its files must come first.
         has_files = (not self._keeping or self._keeping.is_ready(order)) and not (
-            self._calls and self._calls.awaits_code
+            self._calls and self._calls.supplies.awaited
         )
         if self._ray and (self._ray.pid or order.action != "run" or has_files):
             self._ray.obey(order)

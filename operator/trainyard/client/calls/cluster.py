@@ -1,6 +1,7 @@
 """The Cluster class, through which a program or a notebook calls functions and objects on a warm cluster."""
 
 import contextlib
+import functools
 import sys
 import threading
 import uuid
@@ -12,8 +13,9 @@ from trainyard.api.model import Json
 from trainyard.api.status import Status
 from trainyard.client.calls import values, verdict
 from trainyard.client.calls.following import Following
+from trainyard.client.calls.objects import RemoteObject
 from trainyard.client.calls.session import Session
-from trainyard.client.calls.values import Payload, Remote
+from trainyard.client.calls.values import Payload
 from trainyard.client.errors import Busy, ObjectLost, RankLost, TrainyardError, Unreachable
 from trainyard.client.pods.line import CHUNK, each
 from trainyard.client.records import ranks_per_node
@@ -50,7 +52,8 @@ class Cluster:
         except BaseException:
             self._released.append(key)  # it may exist on some ranks
             raise
-        remote = RemoteObject(self, key, _name_of(maker), self._attempt)
+        check = functools.partial(self._check_alive, _name_of(maker), self._attempt)
+        remote = RemoteObject(key, _name_of(maker), check, self._call_method)
         weakref.finalize(remote, self._released.append, key)
         return remote
 
@@ -121,6 +124,9 @@ class Cluster:
                     self._session.say(f"{str(lost).rstrip('.')}. Running it again (retry {tries} of {retries})")
                     tries += 1
 
+    def _call_method(self, method: Callable[..., Any], arguments: tuple[Any, ...], named: Json) -> Any:
+        return self._call(method, arguments, named, retries=0)[0]
+
     def _try(self, name: str, payload: Payload, options: Json) -> list[Any]:
         session = self._session
         while True:
@@ -161,7 +167,7 @@ class Cluster:
                 session.note_call(request["id"])
             else:
                 session.disconnect()
-        if following.ended and _leaves_group_unusable(following):
+        if following.ended and verdict.leaves_group_unusable(following):
             session.restart("The ranks left a call at different places, so their process group is out of step.")
         if following.interrupted:
             raise KeyboardInterrupt
@@ -203,47 +209,6 @@ class Cluster:
 
 class _NeverStarted(Exception):
     """No pod has begun the call, since the cluster had changed."""
-
-
-class RemoteObject(Remote):
-    """Stands for an object on every rank. A method runs on all, and returns rank 0's value."""
-
-    def __init__(self, cluster: Cluster, key: str, name: str, born_in: int) -> None:
-        super().__init__(key, None, lambda: cluster._check_alive(name, born_in))
-        self._cluster, self._name = cluster, name
-
-    def __getattr__(self, name: str) -> "RemoteMethod":
-        if name.startswith("_"):  # such as the names by which a notebook asks how to display a value
-            raise AttributeError(name)
-        return RemoteMethod(self, name)
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return RemoteMethod(self, "__call__")(*arguments, **named)
-
-    def __repr__(self) -> str:
-        return f"<{self._name} on {self._cluster.name}>"
-
-
-class RemoteMethod(Remote):
-    def __init__(self, owner: RemoteObject, name: str) -> None:
-        super().__init__(owner._key, name, owner._check)
-        self._owner, self.__qualname__ = owner, f"{owner._name}.{name}"
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self._owner._cluster._call(self, arguments, named, retries=0)[0]
-
-    def __repr__(self) -> str:
-        return f"<{self.__qualname__}, remote. Call it, or read it with run(getattr, object, {self._attribute!r})>"
-
-
-def _leaves_group_unusable(following: Following) -> bool:
-    """Return whether the ranks of a process group have left a call at different places, and keep no objects.
-
-    New ranks then cost nothing but their imports. With objects, it is for the user to choose `restart`.
-    """
-    ends = [found.details for found in following.outcomes.values()]
-    parted = following.interrupted or len({(end["state"], end.get("traceback"), end["joined"]) for end in ends}) > 1
-    return parted and len(ends) > 1 and any(end["joined"] for end in ends) and not any(end["objects"] for end in ends)
 
 
 def _name_of(function: object) -> str:

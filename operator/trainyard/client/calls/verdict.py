@@ -44,6 +44,16 @@ def values_of(following: Following, session: Session, name: str, attempt: int, f
         ) from error
 
 
+def leaves_group_unusable(following: Following) -> bool:
+    """Return whether the ranks of a process group have left a call at different places, and keep no objects.
+
+    New ranks then cost nothing but their imports. With objects, it is for the user to choose `restart`.
+    """
+    ends = [found.details for found in following.outcomes.values()]
+    parted = following.interrupted or len({(end["state"], end.get("traceback"), end["joined"]) for end in ends}) > 1
+    return parted and len(ends) > 1 and any(end["joined"] for end in ends) and not any(end["objects"] for end in ends)
+
+
 def _blame(outcome: Outcome) -> tuple[bool, float]:
     """Order exceptions so that the cause comes first: a broken connection is a symptom of another rank's end."""
     return outcome.details["symptom"], outcome.details["at"]
@@ -56,5 +66,7 @@ def _exception(outcome: Outcome, session: Session) -> BaseException:
     with contextlib.suppress(Exception):
         if outcome.start is not None and isinstance(error := values.load(outcome.file, outcome.start), Exception):
             error.__cause__ = remote
+            if isinstance(error, ModuleNotFoundError):
+                error.add_note(f"{session.access.name} lacks it. Name its package in pip, or put it in the folder")
             return error
     return remote

@@ -21,12 +21,11 @@ from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.messages import Message
 from trainyard_agent.supervisor.attempt import Attempt
 from trainyard_agent.supervisor.calls.call import FUNCTION, INSTALL, PROGRAM, Call, stem_of
-from trainyard_agent.supervisor.calls.code import Code
 from trainyard_agent.supervisor.calls.output import CallOutput
+from trainyard_agent.supervisor.calls.supplies import Supplies
 from trainyard_agent.supervisor.control_socket import Body, Operation
 from trainyard_agent.supervisor.launch import Launch
 from trainyard_agent.supervisor.orders import Order
-from trainyard_agent.supervisor.pod_setup.requirements import Requirements
 from trainyard_agent.supervisor.start_rank import RankStarter
 
 HOLD_SECONDS = 0.25
@@ -36,31 +35,27 @@ REPORTED_SECONDS = 1
 CANCEL_SECONDS = 5
 """Ranks that have not left a cancelled call by then are replaced. SIGINT does not reach a rank in a collective."""
 UNFETCHED_SECONDS = 30
-CODE_SECONDS = 20
-"""How long a Ray node that replaces a lost one waits for a client to send it the code."""
 
 StartProcesses = Callable[["Launch | None", "dict[str, str]"], None]
 
 
 class Calls:
     def __init__(self, launch: Launch, starter: RankStarter, redactor: Redactor, wake: Callable[[], None]) -> None:
-        self._launch, self._starter, self._redactor, self._wake = launch, starter, redactor, wake
+        self._launch, self._redactor, self._wake = launch, redactor, wake
         self._spool = launch.spool or ""
         os.makedirs(self._spool, exist_ok=True)
         self._changed = threading.Condition()
-        self._code, self._output = Code(self._spool), CallOutput(self._changed)
-        self._updating = threading.Lock()
+        self.supplies, self._output = Supplies(launch, starter, redactor), CallOutput(self._changed)
+        self._code = self.supplies.code
         self._attempt: Attempt | None = None
         self._running: str | None = None
         """The kind of work that the attempt's processes were started for."""
         self._call: Call | None = None
         self._restart: Message | None = None
-        self._closed = self._code_changed = self._provided = False
+        self._closed = False
         self._leaving = False
         """Whether the operator has recorded that the cluster closes. Ranks that exited before would be replaced."""
-        self._made_at = self._active_at = time.monotonic()
-        self._pip: Requirements | None = None
-        self._installed: str | None = None
+        self._active_at = time.monotonic()
         self._uploads: set[str] = set()
         self.operations: dict[str, Operation] = {
             "survey": self._survey,
@@ -76,22 +71,10 @@ class Calls:
 
     # What the main loop calls
 
-    @property
-    def awaits_code(self) -> bool:
-        return not self._provided and time.monotonic() < self._made_at + CODE_SECONDS
-
     def notice(self, ended: dict[int, int]) -> None:
-        if not (self._pip and self._call):
-            return
-        self._pip.notice(ended)
-        if self._pip.done or self._pip.failure:
-            self._starter.refresh(packages=True)
+        if (outcome := self.supplies.notice(ended)) and self._call:
             with self._changed:
-                failure, self._provided = self._pip.failure, True
-                self._pip, self._installed = None, None if failure else self._call.request["requirements"]
-                problem = {"line": "", "traceback": failure["message"] or failure["summary"]} if failure else {}
-                self._call.record(0, dict(problem, state="raised" if failure else "returned"))
-                self._changed.notify_all()
+                self._call.record(0, outcome)
 
     def follow(self, order: Order, attempt: Attempt | None, start: StartProcesses, set_up: bool) -> None:
         """Start what a client has asked for, and note what has become of it. Call this in every pass."""
@@ -103,12 +86,9 @@ class Calls:
                 self._watch(self._call, self._attempt, superseded=attempt is not self._attempt)
             if attempt is not self._attempt:
                 self._attempt, self._running, self._restart = attempt, None, None
-            if self._code_changed:
-                self._code_changed = False
-                self._starter.refresh(packages=False)
             if self._call and self._busy and self._call.kind == INSTALL:
-                pip = self._launch._replace(pip=tuple(self._call.request["lines"]))
-                self._pip = self._pip or (Requirements(pip, self._redactor) if set_up else None)
+                if set_up:
+                    self.supplies.install(self._call.request)
             elif attempt and attempt.state == "running" and not self._running and (self._busy or order.closing):
                 self._start_ranks(attempt, start)
             self._changed.notify_all()
@@ -196,15 +176,13 @@ class Calls:
                 "drives": bool(self._launch.ranks),
                 "answering": self._running == FUNCTION,
                 "version": self._code.version,
-                "requirements": self._installed,
+                "requirements": self.supplies.requirements,
                 "folder": self._code.folder if self._code.shared else None,
             }
 
     def _update(self, request: Message, body: Body) -> Message:
-        with self._updating:
-            self._code.update(request, body)
-        self._code_changed, self._active_at = True, time.monotonic()
-        self._provided |= request["isAll"]
+        self.supplies.update(request, body)
+        self._active_at = time.monotonic()
         self._wake()
         return {}
 
