@@ -25,6 +25,7 @@ class Place:
         self.name, self.said = f"lab-{uuid.uuid4().hex[:6]}", []
         self.flags = ["--local"] if self.local else ["-n", where]
         self.size = [] if self.local else ["--cpu", "50m"]
+        self.keys = [] if self.local else ["--store", "s3://jobs", "--s3-secret", "s3"]
         self.stack = contextlib.ExitStack()
 
     def lab(self, idle_seconds=None, replace=False, **spec):

@@ -48,6 +48,11 @@ def test_calls_and_reruns_outlive_an_eviction_on_an_image_that_is_not_ours(
         assert [files for _, files in lab.run_all(wait_for_the_retry, retries=1)] == [["train.py"]] * 2
         with pytest.raises(ObjectLost, match="evicted"):
             kept.copy()
+        assert [line.split()[0] for line in trainyard("top", "-n", namespace, "lab").out.splitlines()] == [
+            "RANK",
+            "0",
+            "1",
+        ]
         done = trainyard("submit", "-n", namespace, "--on", "lab", "train.py", "--", "again")
         assert (done.code, done.out.count("['again']")) == (0, 2)
         assert trainyard("shell", "-n", namespace, "lab", "--rank", 1, "--", "sh", "-c", "exit 1$RANK").code == 11

@@ -2214,6 +2214,29 @@ spec:
                 - reason
                 - message
                 type: object
+              straggler:
+                description: The rank that the others keep waiting for.
+                properties:
+                  rank:
+                    description: The slow rank.
+                    type: integer
+                  pod:
+                    description: Its pod.
+                    type: string
+                  node:
+                    type: string
+                    description: That pod's node.
+                  costPercent:
+                    description: The share of the last 30 s that the job would have saved without the delay.
+                    type: integer
+                  place:
+                    type: string
+                    description: The line of the program at which the rank spends the most time beyond what the others do.
+                required:
+                - rank
+                - pod
+                - costPercent
+                type: object
               warnings:
                 items:
                   type: string

@@ -636,6 +636,12 @@ class Reason(StrEnum):
         "The step has stopped moving. This is also the job's reason until it moves again.",
         "Set timeouts.progressSeconds to get each rank's stack and a restart.",
     )
+    STRAGGLER = (
+        "Straggler",
+        Category.WARNING,
+        "The other ranks have waited for [one rank](slow-ranks.md) for more than 10% of 30 s.",
+        "Look at the line that the warning names, and at the rank's node: trainyard top {job}.",
+    )
     BREAKPOINT_SKIPPED = (
         "BreakpointSkipped",
         Category.WARNING,

@@ -133,6 +133,21 @@ class AttemptRecord(Record):
     """Why the attempt ended, in a sentence."""
 
 
+class Straggler(Record):
+    """The rank that the others keep waiting for."""
+
+    rank: int
+    """The slow rank."""
+    pod: str
+    """Its pod."""
+    node: str | None = None
+    """That pod's node."""
+    cost_percent: int
+    """The share of the last 30 s that the job would have saved without the delay."""
+    place: str | None = None
+    """The line of the program at which the rank spends the most time beyond what the others do."""
+
+
 class Time(Record):
     """Where the time went, suspension aside. It is brought up to date whenever anything else changes."""
 
@@ -194,6 +209,7 @@ class Status(Record):
     kube_ray_pods: list[str] | None = None
     """For each node rank, the name of the pod that KubeRay made for it, or an empty string."""
     last_failure: Failure | None = None
+    straggler: Straggler | None = None
     warnings: list[str] | None = None
     """The reasons of the warnings that the last attempt raised, which outlast their Events here."""
     time: Time | None = None

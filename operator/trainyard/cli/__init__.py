@@ -24,6 +24,7 @@ from trainyard.cli import (
     submit,
     suspend,
     tensorboard,
+    top,
     watch,
 )
 from trainyard.cli.options import PIPE_CLOSED, TROUBLE, behind_the_verb, short_flags_apart
@@ -42,6 +43,7 @@ app.command("list")(list_.list_jobs)
 app.command("watch")(watch.watch)
 app.command("logs")(logs.logs)
 app.command("explain")(explain.explain)
+app.command("top")(top.top)
 app.command("shell")(shell.shell)
 app.command("stacks")(stacks.stacks)
 app.command("debug")(debug.debug)

@@ -1,4 +1,4 @@
-"""Looking into a job's ranks: a shell, their stacks, and the debugger of a breakpoint."""
+"""Looking into a job's ranks: a shell, their stacks and their use, and the debugger of a breakpoint."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from trainyard.client.errors import TrainyardError, Unreachable
 from trainyard.client.pods.access import Access
 from trainyard.client.pods.line import Line, each
 from trainyard.client.records import Choice, Pod, ranks_per_node
+from trainyard.client.usage import RankUsage, in_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,13 @@ def stacks(access: Access, rank: int | None = None) -> list[Stack]:
         which = "no rank" if rank is None else f"no rank {rank}"
         raise TrainyardError(f"{which} of {access.name} is running Python code now: see trainyard explain")
     return sorted(chosen, key=lambda stack: stack.rank)
+
+
+def usage(access: Access) -> list[RankUsage]:
+    """Return what each rank uses in the next second."""
+    with _lines(access) as lines:
+        answers = each(lines, lambda line: list(in_record(_ask(line, "usage"), line.pod.name)))
+    return [use for answer in answers for use in answer]
 
 
 def debug(access: Access, rank: int | None, say: Callable[[str], None]) -> int:

@@ -100,6 +100,24 @@ class Breakpoint(Message):
     place: Text
 
 
+class RankWaiting(Message):
+    rank: Count
+    waiting: Annotated[str, StringConstraints(pattern=r"^[a-z-]{0,120}$")]
+    """For each second, how much of it the rank waited for its peers: from a for none to z for all, or - if unknown."""
+    lines: dict[Word, Count] = Field(default_factory=dict, max_length=8)
+    """The lines of the program at which the rank has lately spent the most time, each with its percentage."""
+
+
+class Waiting(Message):
+    """The last minute of a pod's ranks, second by second."""
+
+    until: Count
+    """When the last of those seconds ended, by the pod's clock."""
+    stepped: Annotated[str, StringConstraints(pattern=r"^[01]{0,120}$")]
+    """For each second, whether the step moved in it."""
+    ranks: list[RankWaiting] = Field(max_length=256)
+
+
 class Calls(Message):
     """The state of one pod of a warm cluster."""
 
@@ -202,6 +220,7 @@ class Report(Message):
     stacks: list[Stack] | None = Field(None, max_length=256)
     """The ranks' stacks, once an order has asked for them."""
     breakpoints: list[Breakpoint] = Field(default_factory=list, max_length=256)
+    waiting: Waiting | None = None
     calls: Calls | None = None
     output: Text | None = None
     warnings: dict[ReasonText, Text] = Field(default_factory=dict, max_length=16)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
@@ -9,10 +10,12 @@ from types import ModuleType
 from typing import Any
 
 from trainyard_agent import reporting
-from trainyard_agent.in_rank import automatic, breakpoints, build_locks, group_check, import_hooks
+from trainyard_agent.in_rank import automatic, breakpoints, build_locks, group_check, import_hooks, time_use
 
 
-def install() -> None:
+def install(launched: bool = False) -> None:
+    """A Python that a command has `launched` counts as a rank only once it joins a process group."""
+    import_hooks.on_import("torch.distributed.distributed_c10d", functools.partial(_watch_joining, launched))
     import_hooks.on_import(build_locks.MODULE, build_locks.record)
     import_hooks.on_import(group_check.MODULE, group_check.watch)
     import_hooks.on_import("trainyard_checkpoint", lambda _: reporting.report_checkpointer())
@@ -22,24 +25,21 @@ def install() -> None:
         import_hooks.on_import("torch.optim.optimizer", _watch_optimizers)
 
 
-def install_under_command() -> None:
-    """Install the patches in a Python that a command started. It counts as a rank once it joins a process group."""
-    install()
-    import_hooks.on_import("torch.distributed.distributed_c10d", _register_on_joining)
-
-
-def _register_on_joining(module: ModuleType) -> None:
+def _watch_joining(launched: bool, module: ModuleType) -> None:
     update = getattr(module, "_update_default_pg", None)
     if update is None:  # with a torch that is built otherwise, only ranks that report can show their stacks
         return
 
     @functools.wraps(update)
-    def update_and_register(group: Any) -> None:
+    def update_and_note(group: Any) -> None:
         update(group)
         if hasattr(group, "rank"):
-            reporting.register_launched_rank(group.rank())
+            if launched:
+                reporting.register_launched_rank(group.rank())
+            with contextlib.suppress(Exception):  # with a torch that is built otherwise, no straggler is found
+                time_use.start(group, str(module.get_backend(group)))
 
-    vars(module)["_update_default_pg"] = update_and_register
+    vars(module)["_update_default_pg"] = update_and_note
 
 
 def _watch_optimizers(module: ModuleType) -> None:

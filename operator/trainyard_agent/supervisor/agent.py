@@ -32,6 +32,7 @@ from trainyard_agent.supervisor.probes import Probes
 from trainyard_agent.supervisor.ray_node import RayNode
 from trainyard_agent.supervisor.s3_keys import S3Keys
 from trainyard_agent.supervisor.start_rank import RankStarter
+from trainyard_agent.supervisor.usage import Usage
 
 POLL_SECONDS = 0.25
 HURRIED_POLL_SECONDS = 0.02
@@ -89,7 +90,10 @@ class Agent:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
         self._publish()
         self._channel.start()
-        operations = Debugging(lambda: self._attempt, lambda: self._launch).operations
+        usage = Usage(lambda: self._attempt, runs_ranks=not self._launch.role)
+        if self._keeping:
+            usage.record_to(self._keeping.record)
+        operations = {"usage": usage.look, **Debugging(lambda: self._attempt, lambda: self._launch).operations}
         control_socket.serve({**operations, **(self._calls.operations if self._calls else {})})
         while True:
             ended = processes.reap()

@@ -17,6 +17,7 @@ from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.logs.sinks import STDERR, STDOUT, Sink
 from trainyard_agent.progress.step_timing import step_timing
 from trainyard_agent.progress.summary import Progress
+from trainyard_agent.progress.waiting import Waiting
 from trainyard_agent.reporting import HANDOVER_FILE
 from trainyard_agent.supervisor.faults import diagnosis
 from trainyard_agent.supervisor.faults.stacks import Inspection
@@ -66,6 +67,7 @@ class Attempt:
         self._stopped_at: float | None = None
         self._inspection: Inspection | None = None
         self.progress = Progress(folder, redactor, newest_wins=ray is not None)
+        self.waiting = Waiting(folder, redactor)
         self.failures: list[dict[str, Any]] = []
         self._kill_at: float | None = None
         """When the processes get SIGKILL. None until they have been asked to stop."""
@@ -107,7 +109,9 @@ class Attempt:
         measured = step_timing(self.progress.statuses, self._started_at, self._stopped_at or time.monotonic())
         paused = self.progress.breakpoints if self.state == "running" else []
         breakpoints = [{"rank": found["rank"], "place": found["place"]} for found in paused]
-        return dict(self.progress.for_report(), pace=measured, breakpoints=breakpoints)
+        report = self.progress.for_report()
+        self.waiting.follow(report.get("progress", {}).get("step"))
+        return dict(report, pace=measured, breakpoints=breakpoints, waiting=self.waiting.for_report)
 
     @property
     def stacks(self) -> list[dict[str, Any]] | None:

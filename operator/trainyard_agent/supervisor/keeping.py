@@ -13,13 +13,12 @@ from trainyard_agent.in_rank.step_files import StepReader
 from trainyard_agent.logs import relay
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.logs.sinks import Output
-from trainyard_agent.store import server, usage, writers
+from trainyard_agent.store import server, writers
 from trainyard_agent.store.files import Files
 from trainyard_agent.store.history_sink import METRICS, HistorySink
 from trainyard_agent.supervisor.attempt import Attempt
 from trainyard_agent.supervisor.orders import Order
 
-USAGE_SECONDS = 30
 ABSENT_SECONDS = 60
 """An uploader that has not asked for its task in this time is taken to be down."""
 HOLD_SECONDS = 20
@@ -44,7 +43,7 @@ class Keeping:
         self._record: tuple[Order | None, Any] = None, None
         """The last order, and its record of the job without secrets, which a spec's `env` may spell out."""
         self._steps: StepReader | None = None
-        self._seen_at = self._measured_at = time.monotonic()
+        self._seen_at = time.monotonic()
         calls: dict[str, Callable[..., Any]] = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
         for call in (
             files.read,
@@ -104,9 +103,6 @@ class Keeping:
     def collect(self) -> None:
         """Pass the steps that have been reported on to the history."""
         lines = self._steps.new_lines() if self._steps else b""
-        if time.monotonic() > self._measured_at + USAGE_SECONDS:
-            self._measured_at = time.monotonic()
-            self.record({"time": time.time(), "usage": usage.measure()})
         if lines:
             self._history.put(Output(self._redactor.data(lines), METRICS))
 

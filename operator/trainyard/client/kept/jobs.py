@@ -13,6 +13,7 @@ from trainyard.client.kept import access, download, logs, metrics
 from trainyard.client.kept.download import Fetched
 from trainyard.client.kept.metrics import Row
 from trainyard.client.records import Choice, LogLine, parse_job
+from trainyard.client.usage import RankUsage
 from trainyard_store import job_folder, job_records
 from trainyard_store.job_folder import JobFolder
 
@@ -54,6 +55,11 @@ class KeptJob:
         """Return a row for each step. Of a step that was done again, the last attempt's values count."""
         with access.explained():
             return metrics.rows(self.folder)
+
+    def usage(self, last_attempt_only: bool = False) -> list[RankUsage]:
+        """Return what each rank used, measured every 10 s."""
+        with access.explained():
+            return metrics.usage(self.folder, last_attempt_only)
 
     def download(self, folder: str | os.PathLike[str], all_newer: bool = False) -> Fetched:
         """Write the last whole set of artifacts, the files that are newer, and the job's output into a folder."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from trainyard.client.usage import RankUsage, in_record
 from trainyard_store import segments
 from trainyard_store.job_folder import JobFolder, numbers_in
 
@@ -39,7 +40,7 @@ def rows(folder: JobFolder) -> list[Row]:
 def _rows_of(folder: JobFolder, attempt: int) -> dict[int | None, Row]:
     """Return an attempt's rows. Where several ranks report one metric at one step, the lowest rank's value counts."""
     by_rank: dict[float, dict[int | None, Row]] = {}
-    for record in _records(folder, attempt):
+    for _, record in _records(folder, attempt):
         match record:
             case {"time": float(time), "step": int() | None as step, "metrics": dict(metrics)} if 0 <= time < 1e11:
                 rank = record["rank"] if isinstance(record.get("rank"), int) else math.inf
@@ -54,13 +55,24 @@ def _rows_of(folder: JobFolder, attempt: int) -> dict[int | None, Row]:
     return {step: row for step, row in found.items() if step is not None or row.values}
 
 
-def _records(folder: JobFolder, attempt: int) -> Iterator[Any]:
+def usage(folder: JobFolder, last_attempt_only: bool) -> list[RankUsage]:
+    """Return the ranks' measurements, the oldest first: all of them, or those of the last attempt that has any."""
+    found: list[RankUsage] = []
+    for attempt in reversed(numbers_in(folder.attempts)):
+        found += [use for pod, record in _records(folder, attempt) for use in in_record(record, pod)]
+        if found and last_attempt_only:
+            break
+    return sorted(found, key=lambda use: use.time)
+
+
+def _records(folder: JobFolder, attempt: int) -> Iterator[tuple[str, Any]]:
+    """Yield each record of an attempt with the pod that wrote it."""
     location = folder.stream(attempt, segments.METRICS)
     for stream in segments.by_pod(location).values():
         for piece in segments.forwards(location, stream):
             for line in piece.splitlines():
                 try:
-                    yield json.loads(line)
+                    yield stream[0].pod, json.loads(line)
                 except (ValueError, RecursionError):  # redaction can cut into a number
                     continue
 

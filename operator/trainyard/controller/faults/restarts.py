@@ -85,7 +85,7 @@ def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:
     group = group_of(status).entering(Stage.ASSEMBLING, now)
     group = group.but(address=None, resume_from=None, fault=None, warned=[], clock=group.clock.but(stepped=False))
     group = group.but(round=group.round and Round(number=group.round.number))
-    return runtime.next_attempt(status.but(attempt=status.attempt + 1, group=group))
+    return runtime.next_attempt(status.but(attempt=status.attempt + 1, group=group, straggler=None))
 
 
 def _leaving(members: list[Member], spec: Spec) -> list[Member]:

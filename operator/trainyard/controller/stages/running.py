@@ -12,7 +12,7 @@ from trainyard.controller.keeping import last_files, rounds
 from trainyard.controller.members import Member, all_completed
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
-from trainyard.controller.progress import unsaved_work
+from trainyard.controller.progress import stragglers, unsaved_work
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.size import resizes
 from trainyard.controller.stages import stopping
@@ -45,6 +45,7 @@ def run(status: Status, members: list[Member], observation: Observation, runtime
         return awaited
     asked = rounds.while_running(runtime.replacements_joined(status, now), members, observation)
     warned = asked.then(lambda status: _warn_of_silence(status, members))
+    warned = warned.then(lambda status: stragglers.follow(status, members))
     return warned.then(lambda status: _train(status, members, observation, runtime))
 
 

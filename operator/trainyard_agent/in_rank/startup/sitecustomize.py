@@ -16,7 +16,7 @@ def _start():  # type: ignore[no-untyped-def]
         except ImportError:  # the command has changed PYTHONPATH
             pass
         else:
-            patches.install_under_command()
+            patches.install(launched=True)
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
