@@ -3,7 +3,7 @@ import importlib
 
 NAMES = ["cli", "start", "restart", "snapshots", "goodput", "elastic", "calls", "ray_start", "failover"]
 NAMES += ["control_plane", "large_job", "keeping", "checkpoint", "upload", "parquet", "dlrm", "modernbert"]
-NAMES += ["movielens", "accuracy", "sampling"]
+NAMES += ["movielens", "accuracy", "sampling", "ui"]
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")

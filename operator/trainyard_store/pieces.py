@@ -42,6 +42,11 @@ def download(data: Location, files: dict[str, Entry], receive: Receiver) -> None
         list(threads.map(download_group, groups))
 
 
+def content_of(data: Location, entry: Entry) -> Iterator[bytes]:
+    """Yield one file's content. This raises at the end of a piece that is damaged."""
+    return _content(data, entry, lambda piece: (data / piece.data).open(piece.offset, piece.length))
+
+
 def _content(data: Location, entry: Entry, opened: Callable[[Piece], BinaryIO]) -> Iterator[bytes]:
     for piece in entry.pieces:
         digest = hashlib.sha256()

@@ -51,16 +51,16 @@ def by_pod(folder: Location) -> dict[tuple[int, str], list[Segment]]:
 def forwards(folder: Location, stream: list[Segment]) -> Iterator[bytes]:
     """Yield a stream's whole lines, a segment at a time."""
     for before, segment in zip([None, *stream], stream, strict=False):
-        yield _read(folder, segment, before.end if before else 0)
+        yield read(folder, segment, before.end if before else 0)
 
 
 def backwards(folder: Location, stream: list[Segment]) -> Iterator[bytes]:
     """Yield the same pieces as `forwards`, the last one first."""
     for before, segment in reversed(list(zip([None, *stream], stream, strict=False))):
-        yield _read(folder, segment, before.end if before else 0)
+        yield read(folder, segment, before.end if before else 0)
 
 
-def _read(folder: Location, segment: Segment, start: int) -> bytes:
+def read(folder: Location, segment: Segment, start: int) -> bytes:
     """Return the segment's bytes from this place in the stream on, out of its replacement if it has been replaced."""
     try:
         holder, packed = segment, (folder / segment.name).read(0, MAX_BYTES)

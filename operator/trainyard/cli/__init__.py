@@ -25,6 +25,7 @@ from trainyard.cli import (
     suspend,
     tensorboard,
     top,
+    ui,
     watch,
 )
 from trainyard.cli.options import PIPE_CLOSED, TROUBLE, behind_the_verb, short_flags_apart
@@ -41,6 +42,7 @@ app.command("rerun", cls=submit.Rerun, no_args_is_help=True, help=submit.Rerun._
 app.command("drill", cls=submit.Drill, no_args_is_help=True, help=submit.Drill.__doc__)(submit.submit)
 app.command("list")(list_.list_jobs)
 app.command("watch")(watch.watch)
+app.command("ui")(ui.ui)
 app.command("logs")(logs.logs)
 app.command("explain")(explain.explain)
 app.command("top")(top.top)

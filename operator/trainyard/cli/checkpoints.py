@@ -3,12 +3,8 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from trainyard.cli.options import Context, Kubeconfig, Namespace, Output, Source, connect
-
-if TYPE_CHECKING:
-    from trainyard.client import Job
 
 
 def checkpoints(
@@ -38,11 +34,12 @@ def checkpoints(
 def located(source: str, namespace: str | None, context: str | None, kubeconfig: str | None) -> Iterator[str]:
     """Yield the checkpoint location that JOB|URI names, and turn an error in reading it into a TrainyardError."""
     from trainyard.client import TrainyardError
+    from trainyard.client.kept.files import checkpoint_uri
     from trainyard_checkpoint import JobError
 
     is_uri = "/" in source or source.startswith((".", "~"))
     try:
-        uri = source if is_uri else _uri_of(connect(namespace, context, kubeconfig).get(source))
+        uri = source if is_uri else checkpoint_uri(connect(namespace, context, kubeconfig).get(source))
     except TrainyardError as error:
         if os.path.isdir(source):
             raise TrainyardError(f"{error}. For the folder, write ./{source}") from None
@@ -51,18 +48,3 @@ def located(source: str, namespace: str | None, context: str | None, kubeconfig:
         yield uri
     except JobError as error:
         raise TrainyardError(error.message) from None
-
-
-def _uri_of(job: "Job") -> str:
-    from trainyard.client import TrainyardError
-    from trainyard.client.kept.access import use_endpoint
-
-    if not job.spec.checkpoint:
-        raise TrainyardError(f"{job.name} has no checkpoint.uri, so it keeps no checkpoints")
-    uri = job.spec.checkpoint.uri
-    if "://" not in uri and not os.path.isdir(uri):
-        advice = "Mount that volume here and give its path, or run this command in a pod that mounts it"
-        raise TrainyardError(f"{job.name} saves to {uri}, a folder in its pods that this machine lacks. {advice}")
-    if job.spec.s3 and job.spec.s3.endpoint and uri.startswith(("s3://", "s3a://")):
-        use_endpoint(job.spec.s3.endpoint)
-    return uri

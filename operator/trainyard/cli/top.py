@@ -28,7 +28,7 @@ def top(
             if not job.status.store:
                 raise
         history = KeptJob.of(job)
-    if not (found := usage.latest(history.usage(last_attempt_only=True))):
+    if not (found := usage.latest(history.last_usage())):
         raise TrainyardError(f"the history of {name} has no measurements. The first is taken after 10 s")
     say(f"From the history, as of {timestamp(max(use.time for use in found))}")
     return show_table(usage.table(found, history.job.status))

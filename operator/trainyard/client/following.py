@@ -125,7 +125,7 @@ class Follower:
     def _jobs(self, stop: Stop, version: str) -> Iterator[Job]:
         job = self._job
         path, selector = path_of(names.PLURAL, job.namespace), f"metadata.name={job.name}"
-        for body, gone in watch(self._connection, path, stop, job.uid, version, fieldSelector=selector):
+        for body, gone in watch(self._connection, path, stop, [job.uid], version, fieldSelector=selector):
             if gone:
                 raise NotFound(f"the job {job.name} has been deleted")
             yield parse_job(body)

@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import copy
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from trainyard.client.code import uploads
 from trainyard.client.errors import Busy, NoCluster, Refused, TrainyardError
 from trainyard.client.feed import Stop
 from trainyard.client.following import Follower, Update
+from trainyard.client.job_index import JobIndex
 from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.logs import attempts
 from trainyard.client.logs.job_logs import Logs
@@ -115,6 +117,16 @@ class Client:
     def warm_access(self, manifest: Json, sync_secrets: Sequence[str], replace: bool, say: submission.Say) -> Access:
         """Return the way into the pods of a warm cluster, which is made if need be."""
         return attaching.on_cluster(self._connection, self._placed(manifest), sync_secrets, replace, say)
+
+    def within(self, namespace: str) -> "Client":
+        """Return a client for another namespace of the same cluster."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
+    def index(self, namespace: str | None) -> JobIndex:
+        """Return a list of a namespace's jobs, or with None of all, that keeps itself current."""
+        return JobIndex(self._connection, namespace)
 
     def get(self, name: str) -> Job:
         return parse_job(self.manifest(name))

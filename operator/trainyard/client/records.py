@@ -96,6 +96,8 @@ class Choice:
     node: int | None = None
     rank: int | None = None
     """It is set only where the agent marks each line with its rank."""
+    text: bytes = b""
+    """What a line of the history must hold, in lower case."""
 
     @classmethod
     def of(cls, job: Job, rank: int | None) -> "Choice":

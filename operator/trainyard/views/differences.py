@@ -10,13 +10,13 @@ COMPARED = ("nodes", "gpusPerNode", "processesPerNode", "image")
 
 def differences(jobs: Sequence[Job]) -> list[str]:
     """Return for each job its settings that not all jobs with the same program share, as in "lr=0.01 nodes=2"."""
-    settings = [dict(_settings(job)) for job in jobs]
+    owns = [dict(settings(job)) for job in jobs]
     shared: dict[object, set[tuple[str, str]]] = {}
-    for job, own in zip(jobs, settings, strict=True):
+    for job, own in zip(jobs, owns, strict=True):
         shared.setdefault(_program(job), set(own.items())).intersection_update(own.items())
     return [
         " ".join("=".join(filter(None, item)) for item in own.items() if item not in shared[_program(job)])
-        for job, own in zip(jobs, settings, strict=True)
+        for job, own in zip(jobs, owns, strict=True)
     ]
 
 
@@ -25,7 +25,7 @@ def _program(job: Job) -> object:
     return spec.script, spec.module, spec.command and spec.command[0], spec.trainer and tuple(spec.trainer.to_json())
 
 
-def _settings(job: Job) -> Iterator[tuple[str, str]]:
+def settings(job: Job) -> Iterator[tuple[str, str]]:
     spec = job.spec
     yield from _options([*(spec.command or [])[1:], *(spec.args or [])])
     yield from ((variable.name, variable.value) for variable in spec.env or [] if variable.value is not None)

@@ -13,6 +13,7 @@ from trainyard.cli.submitting.flags import Flags, apply
 from trainyard.cli.terminal.output import say
 from trainyard.client import TrainyardError
 from trainyard.client.manifests import checking, reading
+from trainyard.client.submitting.successor import successor
 from trainyard.runtimes.environment import literal
 
 PROGRAMS = ("trainer", "script", "module", "command", "args")
@@ -66,7 +67,7 @@ def _from_job(flags: Flags) -> JobInput:
     if flags.files or len(flags.words) != flags.passed_on + 1:
         raise TrainyardError("name one job to go on from, and put new arguments after --")
     old = rerun.old_job(flags.words[0], flags)
-    manifest, synced = rerun.successor(old, flags.name)
+    manifest, synced = successor(old, flags.name)
     given = _from_manifest(manifest, replace(flags, words=flags.words[1:], no_code=not flags.folder), Path())
     return replace(given, sync_secrets=() if flags.local else synced)
 

@@ -16,14 +16,14 @@ EXPIRED = 410
 
 
 def watch(
-    connection: Connection, path: str, stop: Stop, expected: str = "", version: str = "", **selector: str
+    connection: Connection, path: str, stop: Stop, expected: Iterable[str] = (), version: str = "", **selector: str
 ) -> Iterator[tuple[Json, bool]]:
     """Yield each object, now and at each change, together with whether it has been deleted.
 
-    An object with the `expected` UID is yielded as deleted if it is missing from the start. With a resource `version`,
+    An object with an `expected` UID is yielded as deleted if it is missing from the start. With a resource `version`,
     only the changes since that version are yielded.
     """
-    known: dict[str, Json] = {expected: {"metadata": {"uid": expected}}} if expected else {}
+    known: dict[str, Json] = {uid: {"metadata": {"uid": uid}} for uid in expected}
     failing_since = None
     while not stop.is_set():
         try:

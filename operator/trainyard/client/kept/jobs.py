@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainyard.api.job import Job
@@ -31,6 +31,11 @@ class KeptJob:
         return cls(job, access.folder_of(job))
 
     @classmethod
+    def as_recorded(cls, job: Job) -> "KeptJob":
+        """Open the store in which this record of a job was found."""
+        return cls(job, JobFolder.at(job.status.store or ""))
+
+    @classmethod
     def find(cls, store: str, name: str, namespace: str | None = None) -> "KeptJob":
         """Open the newest job of this name in a store, with no cluster."""
         with access.explained():
@@ -45,21 +50,29 @@ class KeptJob:
             return _manifest_in(self.folder)
 
     def logs(
-        self, *, attempt: int | None = None, rank: int | None = None, tail: int | None = None
+        self, *, attempt: int | None = None, rank: int | None = None, tail: int | None = None, containing: str = ""
     ) -> Iterator[LogLine]:
-        """Yield the lines of one attempt or of all, merged by time. `tail` counts in each node."""
+        """Yield the lines of one attempt or of all, merged by time. `tail` counts in each node.
+
+        With `containing`, only the lines that hold this text count, whatever the case of its ASCII letters.
+        """
+        choice = replace(Choice.of(self.job, rank), text=containing.encode().lower())
         with access.explained():
-            yield from logs.lines(self.folder, Choice.of(self.job, rank), attempt, tail)
+            yield from logs.lines(self.folder, choice, attempt, tail)
 
     def metrics(self) -> list[Row]:
         """Return a row for each step. Of a step that was done again, the last attempt's values count."""
         with access.explained():
             return metrics.rows(self.folder)
 
-    def usage(self, last_attempt_only: bool = False) -> list[RankUsage]:
+    def usage(self) -> list[RankUsage]:
         """Return what each rank used, measured every 10 s."""
         with access.explained():
-            return metrics.usage(self.folder, last_attempt_only)
+            return metrics.usage(self.folder)
+
+    def last_usage(self) -> list[RankUsage]:
+        with access.explained():
+            return metrics.last_usage(self.folder)
 
     def download(self, folder: str | os.PathLike[str], all_newer: bool = False) -> Fetched:
         """Write the last whole set of artifacts, the files that are newer, and the job's output into a folder."""

@@ -51,9 +51,9 @@ def _last_lines(attempts: list[list[Stream]], choice: Choice, count: int) -> Ite
 def _parsed(pieces: Iterable[bytes], source: Segment, choice: Choice) -> Iterator[LogLine]:
     """Yield the lines as the pod's log has them, where a carriage return ends one too."""
     wanted = None if choice.rank is None else b"%d" % choice.rank
-    for piece in pieces:
+    for piece in (piece for piece in pieces if not choice.text or choice.text in piece.lower()):
         for time, rank, end, text in map(re.Match.groups, RECORD.finditer(piece)):
-            if wanted in (None, rank):
+            if wanted in (None, rank) and (not choice.text or choice.text in text.lower()):
                 prefix = b"" if rank == b"-" else b"[rank %s] " % rank
                 for line in (text + b"\n" if end == b"F" else text).splitlines(keepends=True):
                     yield LogLine(prefix + line, source.pod, source.member, float(time))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from trainyard.client.usage import RankUsage, in_record
 from trainyard_store import segments
 from trainyard_store.job_folder import JobFolder, numbers_in
 
+USAGE = re.compile(rb'\{"time": [0-9.]+, "usage": .*')
 Value = float | int | str
 
 
@@ -55,14 +57,29 @@ def _rows_of(folder: JobFolder, attempt: int) -> dict[int | None, Row]:
     return {step: row for step, row in found.items() if step is not None or row.values}
 
 
-def usage(folder: JobFolder, last_attempt_only: bool) -> list[RankUsage]:
-    """Return the ranks' measurements, the oldest first: all of them, or those of the last attempt that has any."""
-    found: list[RankUsage] = []
+def usage(folder: JobFolder) -> list[RankUsage]:
+    """Return all measurements of the ranks, the oldest first."""
+    records = (pair for attempt in numbers_in(folder.attempts) for pair in _records(folder, attempt))
+    return sorted((use for pod, record in records for use in in_record(record, pod)), key=lambda use: use.time)
+
+
+def last_usage(folder: JobFolder) -> list[RankUsage]:
+    """Return each pod's last measurement in the last attempt that has any. Only the history's end is read."""
     for attempt in reversed(numbers_in(folder.attempts)):
-        found += [use for pod, record in _records(folder, attempt) for use in in_record(record, pod)]
-        if found and last_attempt_only:
-            break
-    return sorted(found, key=lambda use: use.time)
+        location, found = folder.stream(attempt, segments.METRICS), []
+        for (_, pod), stream in segments.by_pod(location).items():
+            lines = (line for piece in segments.backwards(location, stream) for line in reversed(USAGE.findall(piece)))
+            found += next(filter(None, (list(in_record(_loaded(line), pod)) for line in lines)), [])
+        if found:
+            return found
+    return []
+
+
+def _loaded(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):  # redaction can cut into a number
+        return None
 
 
 def _records(folder: JobFolder, attempt: int) -> Iterator[tuple[str, Any]]:
@@ -70,11 +87,7 @@ def _records(folder: JobFolder, attempt: int) -> Iterator[tuple[str, Any]]:
     location = folder.stream(attempt, segments.METRICS)
     for stream in segments.by_pod(location).values():
         for piece in segments.forwards(location, stream):
-            for line in piece.splitlines():
-                try:
-                    yield stream[0].pod, json.loads(line)
-                except (ValueError, RecursionError):  # redaction can cut into a number
-                    continue
+            yield from ((stream[0].pod, _loaded(line)) for line in piece.splitlines())
 
 
 def _value(text: str) -> Value:
