@@ -48,13 +48,16 @@ def opened(browser, address, **options):
         page.set_default_timeout(120_000)
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: troubles.append(dialog.message) or dialog.dismiss())
-        page.on(
-            "console",
-            lambda said: said.type == "error" and "Failed to load" not in said.text and troubles.append(said.text),
-        )
+        page.on("console", lambda said: is_trouble(said) and troubles.append(said.text))
         page.goto(address)
         yield page
-        assert not troubles
+        assert not troubles, troubles
+
+
+def is_trouble(said):
+    """A request may fail, and the policy keeps out the style sheet that the chart library has for its maps."""
+    of_maps = said.location["url"].endswith("/plotly.min.js") and said.text.startswith("Applying inline style")
+    return said.type == "error" and not of_maps and "Failed to load" not in said.text
 
 
 def visit(page, path):

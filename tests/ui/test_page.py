@@ -96,7 +96,9 @@ def test_what_a_job_wrote_stays_text_and_every_view_fits(browser, address, width
             visit(page, path)
             expect(page.locator("main")).to_contain_text(HOSTILE[:28])
             assert (page.locator("main img").count(), fits(page)) == (0, True), path
-        page.locator(".plot .point").last.hover(force=True)
+        page.locator(".plot[data-drawn]").scroll_into_view_if_needed()
+        mark = page.locator(".plot .point").last.bounding_box()
+        page.mouse.move(mark["x"] + mark["width"] / 2, mark["y"] + mark["height"])
         expect(page.locator(".hovertext")).to_contain_text("<b>bold</b>%{x}")
 
 

@@ -44,7 +44,8 @@ class OneJob:
         if self._archived:
             explained = explanation.gather_kept(self._sources.kept(self.job, True))
         else:
-            explained = explanation.gather(self._client, self.job.name)
+            explained = explanation.gather(self._client, self.job.name, self._sources.last_explained)
+            self._sources.last_explained = explained
         return job_page.overview(explained, self._archived, time.time())
 
     def spec(self) -> Json:

@@ -10,6 +10,7 @@ from trainyard.client.errors import NoCluster
 from trainyard.client.job_index import JobIndex
 from trainyard.client.kept import jobs as kept_jobs
 from trainyard.client.kept.curves import Curves
+from trainyard.views.explanation import Explanation
 
 STORE_SECONDS = 60
 MAX_INDEXES, MAX_CURVES = 32, 16
@@ -26,6 +27,7 @@ class Sources:
         self._store_read_at: float | None = None
         self._lock = threading.Lock()
         self.store_problem: str | None = None
+        self.last_explained: Explanation | None = None
         self.curves = functools.lru_cache(MAX_CURVES)(Curves)
 
     def live(self, namespace: str) -> list[Job]:

@@ -45,7 +45,10 @@ def settings(jobs: Sequence[Job]) -> list[Json]:
 
 def _fields(job: Job) -> Iterator[tuple[str, str]]:
     fields = {name: value for name, value in job.spec.to_json().items() if name not in SHOWN_APART}
-    yield from _leaves(fields | ({"trainer": job.spec.trainer.chosen[0]} if job.spec.trainer else {}))
+    for name, value in _leaves(fields | ({"trainer": job.spec.trainer.chosen[0]} if job.spec.trainer else {})):
+        # What submit makes for a job has the job's name or a random end, and differs even if its content does not.
+        made = name.startswith("code.") or name.endswith(".secretName")
+        yield name, re.sub(rf"^{re.escape(job.name)}-|-\w+\.tar\.gz$", "", value) if made else value
 
 
 def _leaves(fields: Json, path: str = "") -> Iterator[tuple[str, str]]:

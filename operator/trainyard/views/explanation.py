@@ -57,12 +57,17 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
     )
 
 
-def gather(client: Client, name: str) -> Explanation:
-    """Read a job and explain it. Its Events and its log are optional, since they may have expired or be forbidden."""
+def gather(client: Client, name: str, known: Explanation | None = None) -> Explanation:
+    """Read a job and explain it. Its Events and its log are optional, since they may have expired or be forbidden.
+
+    With an earlier explanation of the same failure, the log is not read again.
+    """
     job, events = client.get(name), []
     with contextlib.suppress(TrainyardError):
         events = client.events(name)
-    return explain(job, events, _traceback(job, functools.partial(client.logs, name)), time.time())
+    same = known and (known.job.uid, known.job.status.last_failure) == (job.uid, job.status.last_failure)
+    traceback = known.traceback if known and same else _traceback(job, functools.partial(client.logs, name))
+    return explain(job, events, traceback, time.time())
 
 
 def gather_kept(kept: KeptJob) -> Explanation:

@@ -1,5 +1,6 @@
 """Jobs as the rows of a list that can be searched, filtered and sorted."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -10,6 +11,8 @@ from trainyard.api.spec import Spec
 from trainyard.client import Job, Phase
 from trainyard.runtimes.sizing import sized
 
+PREAMBLE = re.compile(r" \(pod [^()]*\)|^\d+/\d+ nodes are ready\. (?=.)")
+"""The parts of a message that would push its cause out of a list's row."""
 SORT_KEYS: dict[str, Callable[[Job], Any]] = {
     "name": lambda job: job.name,
     "phase": lambda job: list(Phase).index(job.status.phase),
@@ -51,6 +54,7 @@ def row(job: Job, archived: bool) -> Json:
         "phase": "Deleted" if archived and not status.finished else status.phase,
         "reason": status.reason,
         "message": status.message,
+        "gist": PREAMBLE.sub("", status.message),
         "troubled": troubled or bool(status.straggler and not status.finished),
         "straggler": status.straggler and status.straggler.to_json(),
         "step": progress and progress.step,

@@ -14,7 +14,7 @@ export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   const parts = [[Math.floor(whole / 86400), "d"], [Math.floor(whole / 3600) % 24, "h"], [Math.floor(whole / 60) % 60, "m"], [whole % 60, "s"]];
   const first = parts.findIndex(([value]) => value);
-  return first < 0 ? "0s" : parts.slice(first, first + 2).filter(([value]) => value).map((part) => part.join("")).join(" ");
+  return first < 0 ? "under 1s" : parts.slice(first, first + 2).filter(([value]) => value).map((part) => part.join("")).join(" ");
 }
 
 export function age(time) {

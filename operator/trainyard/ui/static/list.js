@@ -74,7 +74,7 @@ function heading(key, sort, change) {
 
 function cells(job, isChosen, choose) {
   const slow = job.straggler && job.reason === "Training";
-  const why = slow ? [h("b", "Straggler"), ` Rank ${job.straggler.rank} costs ${job.straggler.costPercent}%`] : [h("b", job.reason), " ", job.message];
+  const why = slow ? [h("b", "Straggler"), ` Rank ${job.straggler.rank} costs ${job.straggler.costPercent}%`] : [h("b", job.reason), " ", job.gist];
   const steps = job.step == null ? dash() : [format.count(job.step), job.totalSteps != null && h("span.faint", ` / ${format.count(job.totalSteps)}`)];
   const plain = { loss: format.metric(job.loss), eta: job.eta, nodes: job.nodes, gpus: job.gpus, goodput: format.percent(job.goodput), restarts: job.restarts };
   return [

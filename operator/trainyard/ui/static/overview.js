@@ -7,7 +7,7 @@ import * as format from "./format.js";
 import { card, dash, empty, loading, meter } from "./parts.js";
 import { follow } from "./requests.js";
 
-const SPANS = { training: "Training", recovering: "Recovering", waiting: "Waiting", suspended: "Suspended", earlier: "Earlier attempts" };
+const SPANS = { training: "Running", recovering: "Recovering", waiting: "Waiting", suspended: "Suspended", earlier: "Earlier attempts" };
 
 export function overviewTab(signal, job, first) {
   let latest = first;
@@ -45,7 +45,7 @@ function keyFigures(job) {
   const steps = job.step != null && `step ${format.count(job.step)}${job.totalSteps ? ` of ${format.count(job.totalSteps)}` : ""}`;
   return [
     figure("Progress", format.percent(job.percent) ?? format.count(job.step), job.percent != null && meter(job.percent, job.phase.toLowerCase()), note(steps)),
-    figure(name ?? "loss", format.metric(job.metrics[name]), note(job.samplesPerSecond && `${format.count(job.samplesPerSecond)} samples/s`)),
+    figure(name === "loss" || !name ? "Loss" : name, format.metric(job.metrics[name]), note(job.samplesPerSecond && `${format.count(job.samplesPerSecond)} samples/s`)),
     job.finished ? figure("Took", format.duration((job.spans.at(-1)?.to ?? job.created) - job.created), note(`from ${format.moment(job.created)}`))
       : figure("Time left", job.eta, note(`created ${format.age(job.created)}`)),
     figure("Nodes", job.nodes, note(job.size || (job.gpus ? format.counted(job.gpus, "GPU") : "no GPUs"))),
