@@ -123,6 +123,7 @@ def test_objects_keep_their_state_through_edits_and_say_when_they_have_died(plac
     assert lab.run(die_on_rank_1, 4, retries=4) == "5"  # which is more failures than maxFailures
 
 
+@pytest.mark.slow
 def test_ctrl_c_cancels_a_call_and_only_a_rank_that_ignores_it_costs_the_objects(place, monkeypatch):
     def wait(stubborn):
         if stubborn:

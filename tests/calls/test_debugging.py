@@ -68,6 +68,7 @@ def test_a_job_is_debugged_looked_at_and_entered_after_it_has_failed(place):
     assert place.trainyard("shell", place.name).code == 2
 
 
+@pytest.mark.slow
 def test_a_breakpoint_that_nobody_attends_is_no_hang_and_is_skipped(place):
     (place.project / "job.yaml").write_text(
         "apiVersion: trainyard.dev/v1alpha1\nkind: TrainingJob\n"

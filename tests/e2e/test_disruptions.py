@@ -17,7 +17,7 @@ def delete(job, **options):
 @pytest.mark.parametrize(
     ("disrupt", "reason"),
     [
-        (delete, "PodDeleted"),
+        pytest.param(delete, "PodDeleted", marks=pytest.mark.slow),
         pytest.param(lambda job: delete(job, gracePeriodSeconds=0), "PodDeleted", marks=pytest.mark.slow),
         (faults.evict, "Evicted"),
     ],

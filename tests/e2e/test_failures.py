@@ -14,7 +14,7 @@ LIMITED = SMALL | {"limits": {"memory": "700Mi"}}
     [
         ("KILL", {"reason": "Killed", "signal": "SIGKILL"}),
         pytest.param("USR1", {"reason": "Exception", "exitCode": 1}, marks=pytest.mark.slow),
-        ("STOP", {"reason": "Hang"}),
+        pytest.param("STOP", {"reason": "Hang"}, marks=pytest.mark.slow),
     ],
 )
 def test_a_fault_of_one_rank_restarts_all_ranks_in_their_pods(apply, signal, expected):
@@ -95,6 +95,7 @@ def test_a_hang_names_the_rank_that_differs_and_logs_every_stack(apply):
     assert all(f'[rank {rank}]   File "/trainyard/code/train.py"' in job.log() for rank in range(4))
 
 
+@pytest.mark.slow
 def test_a_slow_start_and_marked_work_are_no_hang(apply):
     program = """
         import time

@@ -41,7 +41,7 @@ def steps(log):
 @pytest.mark.parametrize(
     ("kind", "sizes"),
     [
-        ("tokens", (3, 1)),
+        pytest.param("tokens", (3, 1), marks=pytest.mark.slow),
         *(pytest.param(kind, (4, 2, 3), marks=pytest.mark.slow) for kind in ("tokens", "mean", "lightning")),
     ],
 )
