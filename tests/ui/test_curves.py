@@ -1,15 +1,20 @@
 """The page's curves hold the values that trainyard metrics prints, and keep their spikes."""
 
 import tempfile
+import threading
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.ui import stores
-from trainyard.client.kept import metrics
+from tests.waiting import eventually
+from trainyard.client import KeptJob
+from trainyard.client.kept import files, metrics
 from trainyard.client.kept.curves import Curve, Curves
+from trainyard.ui.sources import Sources
 from trainyard.views.thinning import BUCKETS, thinned
+from trainyard_checkpoint.reading.catalog import Summary
 
 VALUES = st.sampled_from([0, -1.5, 2e-07, 3, "nan", "inf", "warm-up", "1e999", "2030-01-01"])
 REPORTS = st.builds(
@@ -55,3 +60,13 @@ def test_thinning_keeps_a_single_spike_and_both_ends(at, height):
     assert (len(steps) <= 2 * BUCKETS + 2, steps[0], steps[-1]) == (True, 0, 199_998)
     assert values[steps == 2 * at].tolist() == [height]
     assert thinned(curve, 11, 15).steps.tolist() == [10, 12, 14, 16]
+
+
+def test_curves_do_not_wait_for_checkpoints_whose_storage_is_silent(tmp_path, monkeypatch):
+    stores.write_job(tmp_path, "job", checkpoint={"uri": "s3://runs/a/7", "step": 7})
+    job, answers = KeptJob.find(str(tmp_path), "job").job, threading.Event()
+    monkeypatch.setattr(files, "checkpoints", lambda _: answers.wait() and [Summary(3, "s3://runs/a/3")])
+    sources = Sources(None, None)
+    assert sources.checkpoint_steps(job, look=True) == [7]
+    answers.set()
+    eventually(lambda: sources.checkpoint_steps(job, look=True) == [3, 7], "the listing")

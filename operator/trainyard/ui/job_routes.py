@@ -60,19 +60,13 @@ class OneJob:
         first, last = whole(self._request, "from", 0) or -math.inf, whole(self._request, "to") or math.inf
         chosen = [name for name in self._query.getlist("metric") or names[:CHARTS] if name in known]
         drawn = {name: thinned(known[name], first, last) for name in chosen}
-        saved = [self.job.status.saved.step] if self.job.status.saved else []
-        with contextlib.suppress(TrainyardError):
-            saved = (
-                [summary.step for summary in files.checkpoints(self.job)]
-                if saved and not self._query.get("bare")
-                else saved
-            )
+        saved = self._sources.checkpoint_steps(self.job, look=not (self._archived or self._query.get("bare")))
         return {
             "names": names,
             "curves": [
                 {"name": name, "steps": c.steps.tolist(), "values": c.values.tolist()} for name, c in drawn.items()
             ],
-            "marks": job_page.marks(self.job, curves.first_steps, [step for step in saved if step is not None]),
+            "marks": job_page.marks(self.job, curves.first_steps, saved),
         }
 
     def ranks(self) -> Json:

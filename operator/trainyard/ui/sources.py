@@ -4,15 +4,18 @@ import contextlib
 import functools
 import threading
 import time
+from concurrent.futures import Future
 
 from trainyard.client import Client, Job, KeptJob, NotFound, Refused, TrainyardError
 from trainyard.client.errors import NoCluster
 from trainyard.client.job_index import JobIndex
+from trainyard.client.kept import files
 from trainyard.client.kept import jobs as kept_jobs
 from trainyard.client.kept.curves import Curves
 from trainyard.views.explanation import Explanation
 
 STORE_SECONDS = 60
+LISTING_SECONDS = 0.5
 MAX_INDEXES, MAX_CURVES = 32, 16
 FORBIDDEN = 403
 
@@ -28,6 +31,7 @@ class Sources:
         self._lock = threading.Lock()
         self.store_problem: str | None = None
         self.last_explained: Explanation | None = None
+        self._listing: tuple[object, Future[set[int | None]]] = None, Future()
         self.curves = functools.lru_cache(MAX_CURVES)(Curves)
 
     def live(self, namespace: str) -> list[Job]:
@@ -73,6 +77,18 @@ class Sources:
     def kept(self, job: Job, archived: bool) -> KeptJob:
         return KeptJob.as_recorded(job) if archived else KeptJob.of(job)
 
+    def checkpoint_steps(self, job: Job, look: bool) -> list[int]:
+        """Return the step of the job's last checkpoint and, with `look`, of the others if storage answers in time."""
+        steps = {job.status.saved and job.status.saved.step}
+        if look and job.status.saved:
+            key, (listed_for, listing) = (job.uid, job.status.saved.uri), self._listing
+            if listed_for != key:
+                self._listing = key, (listing := Future())
+                threading.Thread(target=_list_checkpoints, args=(job, listing), daemon=True).start()
+            with contextlib.suppress(TimeoutError):
+                steps |= listing.result(LISTING_SECONDS)
+        return sorted(step for step in steps if step is not None)
+
     def forget_store(self) -> None:
         """Read the store again soon, since a job has just left the cluster."""
         self._store_read_at = self._store_read_at and time.monotonic() - STORE_SECONDS
@@ -95,3 +111,10 @@ class Sources:
         except TrainyardError as error:
             self.store_problem = str(error)
         self._store_read_at = time.monotonic()
+
+
+def _list_checkpoints(job: Job, steps: Future[set[int | None]]) -> None:
+    try:
+        steps.set_result({summary.step for summary in files.checkpoints(job)})
+    except TrainyardError:
+        steps.set_result(set())
