@@ -79,7 +79,7 @@ class Sources:
 
     def checkpoint_steps(self, job: Job, look: bool) -> list[int]:
         """Return the step of the job's last checkpoint and, with `look`, of the others if storage answers in time."""
-        steps = {job.status.saved and job.status.saved.step}
+        steps = {job.status.saved.step} if job.status.saved else set()
         if look and job.status.saved:
             key, (listed_for, listing) = (job.uid, job.status.saved.uri), self._listing
             if listed_for != key:
