@@ -14,6 +14,8 @@ from typing import IO, Any
 
 PROTOCOL = 1
 SOCKET = "control"
+FOLDER_VARIABLE = "TRAINYARD_AGENT_FOLDER"
+"""Tells a warm cluster's ranks where the socket is."""
 MAX_HEADER = 64 << 20
 CHUNK = 1 << 20
 

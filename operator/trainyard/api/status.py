@@ -228,6 +228,10 @@ class Status(Record):
     def finished(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
 
+    @property
+    def finished_or_suspended(self) -> bool:
+        return self.finished or self.phase == Phase.SUSPENDED
+
 
 def public_status(stored: Json) -> Json:
     """Return a stored status without `group`, for readers other than the operator.

@@ -11,8 +11,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from trainyard.api.model import Json
-from trainyard.client import NotFound, Phase, Refused, TrainyardError, Unreachable
-from trainyard.client.submitting.successor import successor
+from trainyard.client import NotFound, Refused, TrainyardError, Unreachable
+from trainyard.client.logs.pod_log import DENIED
+from trainyard.client.submitting.successor import check_stopped, successor
 from trainyard.ui.job_routes import OneJob, whole
 from trainyard.ui.sources import Sources
 from trainyard.views import comparison, job_list
@@ -23,7 +24,7 @@ MAX_COMPARED = 8
 
 
 def problem(error: TrainyardError) -> Json:
-    forbidden = isinstance(error, Refused) and error.code in (401, 403)
+    forbidden = isinstance(error, Refused) and error.code in DENIED
     kind = "unreachable" if isinstance(error, Unreachable) else "missing" if isinstance(error, NotFound) else "other"
     return {"kind": "forbidden" if forbidden else kind, "message": str(error)}
 
@@ -71,13 +72,11 @@ def question(sources: Sources, request: Request) -> Json | Response:
 def command(sources: Sources, request: Request) -> Json:
     """Carry out a verb. `uid` names the job that the user has seen, since a later one may have taken its name."""
     namespace, name, verb = (request.path_params[part] for part in ("namespace", "name", "verb"))
-    client, (job, archived) = (
-        sources.client.within(namespace),
-        sources.find(namespace, name, request.query_params.get("uid")),
-    )
+    client = sources.client.within(namespace)
+    job, archived = sources.find(namespace, name, request.query_params.get("uid"))
     if verb == "rerun":
-        if not (archived or job.status.finished or job.status.phase == Phase.SUSPENDED):
-            raise TrainyardError(f"{name} is {job.status.phase}, and would lose its checkpoints. Suspend it first")
+        if not archived:
+            check_stopped(job)
         manifest, synced = successor(job, None)
         return {"name": client.submit(manifest, sync_secrets=synced, copy_code=True).name}
     if archived:

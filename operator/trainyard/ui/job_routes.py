@@ -26,11 +26,11 @@ MAX_FILES = 2000
 CHARTS = 12
 
 
-def whole(request: Request, name: str, default: int | None = None) -> int | None:
+def whole(request: Request, name: str) -> int | None:
     text = request.query_params.get(name, "")
     if text and not (text.isascii() and text.isdecimal() and len(text) < 18):
         raise TrainyardError(f"{name} must be a whole number, not {text[:40]}")
-    return int(text) if text else default
+    return int(text) if text else None
 
 
 class OneJob:
@@ -44,7 +44,7 @@ class OneJob:
         if self._archived:
             explained = explanation.gather_kept(self._sources.kept(self.job, True))
         else:
-            explained = explanation.gather(self._client, self.job.name, self._sources.last_explained)
+            explained = explanation.gather_live(self._client, self.job, self._sources.last_explained)
             self._sources.last_explained = explained
         return job_page.overview(explained, self._archived, time.time())
 
@@ -57,7 +57,7 @@ class OneJob:
         curves.refresh()
         known = curves.by_metric
         names = sorted(known, key=lambda name: (name != "loss", "loss" not in name.lower(), name))
-        first, last = whole(self._request, "from", 0) or -math.inf, whole(self._request, "to") or math.inf
+        first, last = whole(self._request, "from") or -math.inf, whole(self._request, "to") or math.inf
         chosen = [name for name in self._query.getlist("metric") or names[:CHARTS] if name in known]
         drawn = {name: thinned(known[name], first, last) for name in chosen}
         saved = self._sources.checkpoint_steps(self.job, look=not (self._archived or self._query.get("bare")))

@@ -57,16 +57,21 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
     )
 
 
-def gather(client: Client, name: str, known: Explanation | None = None) -> Explanation:
-    """Read a job and explain it. Its Events and its log are optional, since they may have expired or be forbidden.
+def gather(client: Client, name: str) -> Explanation:
+    """Read a job and explain it."""
+    return gather_live(client, client.get(name))
+
+
+def gather_live(client: Client, job: Job, known: Explanation | None = None) -> Explanation:
+    """Explain a job of the cluster. Its Events and its log are optional, since they may have expired or be forbidden.
 
     With an earlier explanation of the same failure, the log is not read again.
     """
-    job, events = client.get(name), []
+    events = []
     with contextlib.suppress(TrainyardError):
-        events = client.events(name)
+        events = client.events(job.name)
     same = known and (known.job.uid, known.job.status.last_failure) == (job.uid, job.status.last_failure)
-    traceback = known.traceback if known and same else _traceback(job, functools.partial(client.logs, name))
+    traceback = known.traceback if known and same else _traceback(job, functools.partial(client.logs, job.name))
     return explain(job, events, traceback, time.time())
 
 

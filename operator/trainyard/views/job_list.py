@@ -51,7 +51,7 @@ def row(job: Job, archived: bool) -> Json:
         "uid": job.uid,
         "archived": archived,
         "created": job.created,
-        "phase": "Deleted" if archived and not status.finished else status.phase,
+        "phase": _phase(job, archived),
         "reason": status.reason,
         "message": status.message,
         "gist": PREAMBLE.sub("", status.message),
@@ -73,10 +73,9 @@ def page(jobs: Sequence[Job], archived: Collection[str], search: str, phase: str
     """Return the first rows that match, and how many match in each phase. A - before `sort` reverses the order."""
     words = search.casefold().split()
     found = [job for job in jobs if not words or all(map(_searched(job).__contains__, words))]
-    counts = Counter(_group(job, archived) for job in found)
-    found = sorted(
-        (job for job in found if phase in ("", _group(job, archived))), key=lambda job: (-job.created, job.name)
-    )
+    counts = Counter(_phase(job, job.uid in archived) for job in found)
+    found = [job for job in found if phase in ("", _phase(job, job.uid in archived))]
+    found.sort(key=lambda job: (-job.created, job.name))
     key = SORT_KEYS.get(sort.removeprefix("-"), SORT_KEYS["created"])
     keyed = [(key(job), job) for job in found]
     known = sorted((pair for pair in keyed if pair[0] is not None), key=lambda pair: pair[0], reverse=sort[:1] == "-")
@@ -84,8 +83,8 @@ def page(jobs: Sequence[Job], archived: Collection[str], search: str, phase: str
     return {"rows": [row(job, job.uid in archived) for job in shown[:limit]], "total": len(shown), "counts": counts}
 
 
-def _group(job: Job, archived: Collection[str]) -> str:
-    return "Deleted" if job.uid in archived and not job.status.finished else job.status.phase
+def _phase(job: Job, archived: bool) -> str:
+    return "Deleted" if archived and not job.status.finished else job.status.phase
 
 
 def _searched(job: Job) -> str:

@@ -139,14 +139,15 @@ class Agent:
     def _set_up(self) -> bool:
         return self._requirements.done and (not self._ray or self._ray.up)
 
+    def _has_artifacts(self, order: Order) -> bool:
+        return not self._keeping or self._keeping.is_ready(order)
+
     def _prepare(self, order: Order, between_attempts: bool = True) -> None:
         if not self._requirements.done:
             return
         self._checks.prepare()
         # A Ray node that replaces a lost one gets tasks as soon as it has joined, so its files must come first.
-        has_files = (not self._keeping or self._keeping.is_ready(order)) and not (
-            self._calls and self._calls.supplies.awaited
-        )
+        has_files = self._has_artifacts(order) and not (self._calls and self._calls.supplies.awaited)
         if self._ray and (self._ray.pid or order.action != "run" or has_files):
             self._ray.obey(order)
         if between_attempts:
@@ -180,7 +181,7 @@ class Agent:
             self._learn(order)
             self._prepare(order, between_attempts=self._state == "preparing")
         self._awaits_imports = self._awaits_imports and not order.tag
-        startable = self._set_up and not self._terminating and (not self._keeping or self._keeping.is_ready(order))
+        startable = self._set_up and not self._terminating and self._has_artifacts(order)
         if action == "stop":
             self._number = max(self._number, number)
         elif action == "run" and number > self._number and startable and (not attempt or attempt.clear()):

@@ -3,7 +3,8 @@
 import contextlib
 
 from trainyard.cli.submitting.flags import Flags
-from trainyard.client import Client, Job, KeptJob, NotFound, Phase, TrainyardError
+from trainyard.client import Client, Job, KeptJob, NotFound
+from trainyard.client.submitting.successor import check_stopped
 
 
 def old_job(name: str, flags: Flags) -> Job:
@@ -11,7 +12,6 @@ def old_job(name: str, flags: Flags) -> Job:
     if not (flags.local and flags.store):
         with contextlib.suppress(*[NotFound] * bool(flags.store)):
             job = Client(flags.namespace, flags.context, flags.kubeconfig).get(name)
-            if not (job.status.finished or job.status.phase == Phase.SUSPENDED):
-                raise TrainyardError(f"{name} is {job.status.phase}, and would lose its checkpoints. Suspend it first")
+            check_stopped(job)
             return job
     return KeptJob.find(flags.store or "", name, flags.namespace).job

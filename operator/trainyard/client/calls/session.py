@@ -143,7 +143,7 @@ class Session:
     def _survey(self) -> dict[Line, Json] | None:
         """Return what each pod says of itself, or None if some pod is missing or between two attempts."""
         self.job = job = self.access.job()
-        if job.status.finished or job.status.phase == Phase.SUSPENDED:
+        if job.status.finished_or_suspended:
             advice = "Resume it first" if job.spec.suspend else "Make it again"
             raise TrainyardError(f"{job.name} is not running. {job.status.message.rstrip('.')}. {advice}")
         if job.status.reason not in PASSING and job.status.phase == Phase.PENDING:

@@ -9,6 +9,7 @@ from typing import IO, Any, TypeVar
 
 from trainyard.api.model import Json
 from trainyard.client.errors import Refused, TrainyardError, Unreachable
+from trainyard.client.logs.pod_log import DENIED
 from trainyard.client.pods.access import Access
 from trainyard.client.records import Pod
 
@@ -16,7 +17,6 @@ PROTOCOL = 1
 CHUNK = 1 << 20
 MAX_HEADER = 64 << 20
 MAX_THREADS = 32
-NOT_ALLOWED = (401, 403)
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class Line:
             return self._exchange({**(fields or {}), "operation": operation, "size": size}, body)
         except BaseException as error:
             self.close()
-            gone = isinstance(error, Refused) and error.code not in NOT_ALLOWED
+            gone = isinstance(error, Refused) and error.code not in DENIED
             if gone or isinstance(error, Unreachable | OSError | EOFError | ValueError):
                 raise Unreachable(f"cannot reach the agent of {self.pod.name}: {error}") from None
             raise

@@ -5,7 +5,6 @@ import contextlib
 from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json
-from trainyard.api.status import Phase
 from trainyard.client.apiserver.connection import Connection, path_of
 from trainyard.client.code import uploads
 from trainyard.client.errors import NotFound, Refused, TrainyardError
@@ -28,13 +27,13 @@ def make_way(connection: Connection, manifest: Json, say: Say) -> None:
             raise
     with contextlib.suppress(NotFound):
         old = parse_job(body := connection.request("GET", path))
-        if not (_is_at_rest(old) or old.deleting):
+        if not (old.status.finished_or_suspended or old.deleting):
             say(f"Stopping the old {name}, which saves first")
             connection.request("PATCH", path, {"spec": {"suspend": True}})
             next(
                 update
                 for update in Follower(connection, old).updates()
-                if isinstance(update, Job) and _is_at_rest(update)
+                if isinstance(update, Job) and update.status.finished_or_suspended
             )
         connection.request("DELETE", path, {"preconditions": {"uid": old.uid}})
         if body["spec"].get("code") != manifest["spec"].get("code"):
@@ -52,7 +51,3 @@ def make_way_locally(manifest: Json) -> None:
         except ValueError as error:
             raise TrainyardError(str(error)) from None
         old.end()
-
-
-def _is_at_rest(job: Job) -> bool:
-    return job.status.finished or job.status.phase == Phase.SUSPENDED

@@ -98,11 +98,11 @@ def _add_code(submission: Submission, contents: Contents, store: str | None, fil
 def remarks(contents: Contents) -> Iterator[str]:
     """Yield what a user should know of the files that the job gets, and of those that it does not."""
     if hidden := ignored.describe(contents):
-        yield (f"Left out by ignore rules: {hidden}")
+        yield f"Left out by ignore rules: {hidden}"
     if contents.left_out:
-        yield (f"Warning: left out {_some(contents.left_out)}")
+        yield f"Warning: left out {_some(contents.left_out)}"
     if secrets := contents.likely_secrets:
-        yield (f"Warning: packed what may hold secrets: {_some(secrets)}. Name it in .trainyardignore to leave it out")
+        yield f"Warning: packed what may hold secrets: {_some(secrets)}. Name it in .trainyardignore to leave it out"
 
 
 def check_needed(spec: Json, contents: Contents) -> None:

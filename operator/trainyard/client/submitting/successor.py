@@ -10,6 +10,12 @@ from trainyard.client.manifests import checking
 from trainyard.client.submitting.credentials import SOURCES
 
 
+def check_stopped(job: Job) -> None:
+    """Raise unless a job on the cluster has stopped, since a successor takes its checkpoint location over."""
+    if not job.status.finished_or_suspended:
+        raise TrainyardError(f"{job.name} is {job.status.phase}, and would lose its checkpoints. Suspend it first")
+
+
 def successor(old: Job, name: str | None) -> tuple[Json, tuple[str, ...]]:
     """Return the new manifest, and the kinds of credentials that were copied for the old job and go with it."""
     if old.spec_error:

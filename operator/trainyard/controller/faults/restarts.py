@@ -44,8 +44,7 @@ def charge(status: Status, fault: Fault, members: list[Member], observation: Obs
     """Count the fault that stopped the attempt, choose the pods to replace, and begin the next attempt."""
     spec, now = observation.job.spec, observation.now
     if fault.failure.reason == Reason.REFRESHING and spec.interactive:
-        status = next_attempt(runtime.replace(status, _leaving(members, spec)), now, runtime)
-        return Decision(phases.say(phases.at_rest(status), Phase.RESTARTING, Reason.REFRESHING, fault.summary))
+        return refresh(runtime.replace(status, _leaving(members, spec)), fault.summary, now, runtime)
     ours = memory.is_to_blame(fault, status, members)
     excused, counted = ours and fault.kind != Kind.DISRUPTION, Decision(status.but(last_failure=fault.failure))
     if loss := runtime.counted_loss(status, fault):
@@ -78,6 +77,12 @@ def charge(status: Status, fault: Fault, members: list[Member], observation: Obs
     status = with_group(status, retry_at=now + pause if pause else None)
     status = phases.say(phases.at_rest(status), Phase.RESTARTING, fault.failure.reason, message)
     return Decision(status, (Event(status.reason, status.message, warning=True), *counted.events, *warned.events))
+
+
+def refresh(status: Status, message: str, now: float, runtime: Runtime) -> Decision:
+    """Begin a warm cluster's next attempt, and count nothing."""
+    status = phases.at_rest(next_attempt(status, now, runtime))
+    return Decision(phases.say(status, Phase.RESTARTING, Reason.REFRESHING, message))
 
 
 def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:

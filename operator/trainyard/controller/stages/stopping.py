@@ -36,8 +36,7 @@ def complete(status: Status, observation: Observation, runtime: Runtime) -> Deci
     """End the job, whose program has succeeded. A warm cluster that is open goes on to wait for the next one."""
     now, spec = observation.now, observation.job.spec
     if calls.is_open(status, spec):
-        status = restarts.next_attempt(phases.at_rest(status), now, runtime)
-        return Decision(phases.say(status, Phase.RESTARTING, Reason.REFRESHING, f"{runtime.program} finished."))
+        return restarts.refresh(status, f"{runtime.program} finished.", now, runtime)
     if spec.interactive and (reason := group_of(status).closing):
         why = "was closed" if reason == Reason.CLOSED else f"has had no call for {spec.interactive.idle_limit} s"
         return phases.finish(status, Phase.SUCCEEDED, reason, f"The cluster {why}.", now)

@@ -21,7 +21,6 @@ from trainyard_agent.in_rank import breakpoints
 from trainyard_agent.in_rank.calls import objects, own_modules, process_group
 from trainyard_agent.messages import Message
 
-AGENT_VARIABLE = "TRAINYARD_AGENT_FOLDER"
 STOPPED = 128 + signal.SIGTERM
 """The exit code of a rank that was asked to stop, and has saved what it had to."""
 EXIT_SECONDS = 10
@@ -137,7 +136,7 @@ def main() -> None:
     signals, rank = Signals(), int(os.environ.get("RANK", 0) if "LOCAL_RANK" in os.environ else 0)
     attempt, outcome, process = int(os.environ["TRAINYARD_ATTEMPT"]), None, os.getpid()
     process_group.install()
-    agent: Any = messages.connect(os.environ.pop(AGENT_VARIABLE)).makefile("rwb")
+    agent: Any = messages.connect(os.environ.pop(messages.FOLDER_VARIABLE)).makefile("rwb")
     while call := messages.ask(agent, "take", rank=rank, attempt=attempt, outcome=outcome).get("call"):
         outcome = answer(call, signals)
         if os.getpid() != process:  # a child that the call has forked

@@ -16,9 +16,8 @@ from collections.abc import Callable
 from typing import Any
 
 from trainyard_agent import processes
-from trainyard_agent.in_rank.calls.answering import AGENT_VARIABLE
 from trainyard_agent.logs.redaction import Redactor
-from trainyard_agent.messages import Message
+from trainyard_agent.messages import FOLDER_VARIABLE, Message
 from trainyard_agent.supervisor.attempt import Attempt
 from trainyard_agent.supervisor.calls.call import FUNCTION, INSTALL, PROGRAM, Call, stem_of
 from trainyard_agent.supervisor.calls.output import CallOutput
@@ -124,7 +123,7 @@ class Calls:
             start(self._launch._replace(kind=kind, words=words), self._call.request["variables"])
         else:
             self._running = FUNCTION
-            start(None, {AGENT_VARIABLE: os.environ["TRAINYARD_RUN"]})
+            start(None, {FOLDER_VARIABLE: os.environ["TRAINYARD_RUN"]})
 
     def _watch(self, call: Call, attempt: Attempt, superseded: bool) -> None:
         if call.kind == PROGRAM and attempt.state == "completed":
