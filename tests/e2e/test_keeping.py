@@ -144,3 +144,10 @@ def test_a_job_that_fits_its_namespace_only_without_the_uploader_runs_without_hi
     job = apply(nodes=2, resources=SMALL | {"limits": {"memory": "256Mi"}}, **script("pass"))
     status = job.succeeds()
     assert ("store" in status, status["attempt"], status["warnings"]) == (False, 1, ["HistoryNotKept"])
+
+
+def test_the_pod_of_a_job_that_succeeded_shows_succeeded_however_slow_its_last_upload(apply):
+    slow = {"name": "trainyard-upload", "lifecycle": {"preStop": {"sleep": {"seconds": 10}}}}
+    job = apply(**script("pass"), podTemplate={"spec": {"initContainers": [slow]}})
+    job.succeeds()
+    assert [(pod["status"]["phase"], pod["status"].get("reason")) for pod in job.pods()] == [("Succeeded", None)]

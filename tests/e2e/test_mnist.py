@@ -32,7 +32,8 @@ def test_the_example_trains_on_two_nodes_and_shows_its_result(cluster, namespace
     assert all(text in row for text in ("Succeeded", "(100%)", status["progress"]["metrics"]["loss"], "Completed"))
     job.event("Completed")
 
-    eventually(lambda: all(pod["status"]["phase"] == "Succeeded" for pod in job.pods()), "the pods to end")
+    job.succeeds()
+    assert all(pod["status"]["phase"] == "Succeeded" for pod in job.pods()), [pod["status"] for pod in job.pods()]
     assert len({pod["spec"]["nodeName"] for pod in job.pods()}) == 2
     assert "[rank 0] epoch 3" in job.log(0)
     everything = job.log() + json.dumps([cluster.get(job.path), job.pods(), job.events()])

@@ -7,6 +7,7 @@ from trainyard.api.model import epoch
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller.group import group_of, size_of
+from trainyard.controller.liveness import LAST_UPLOAD_SECONDS
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Actions, Prune, Removal
@@ -15,8 +16,10 @@ from trainyard.controller.runtime import Runtime
 from trainyard.controller.scheduling import queueing
 from trainyard.runtimes import objects, scheduling
 
-EXIT_SECONDS = 5
-"""How long after the job's end its agents have to exit by themselves."""
+SIDECAR_SECONDS = 5
+"""How long after the job's end a user's sidecar may keep a pod whose agent has exited."""
+EXIT_SECONDS = LAST_UPLOAD_SECONDS + 15
+"""How long any other pod has to end by itself. A pod that the operator ends shows as Failed, whatever its job did."""
 OVERDUE_SECONDS = 10
 """How long after its grace period a pod is taken to be on a dead node, which would leave it Terminating for ever."""
 
@@ -62,7 +65,8 @@ def wake_times(status: Status, observation: Observation) -> tuple[float, ...]:
     times = tuple(map(_overdue_at, observation.pods.values()))
     if not status.finished:
         return times
-    return (*times, _exit_deadline(status), _expiry(status, observation))
+    deadlines = {_exit_deadline(status, pod) for pod in observation.pods.values() if not pod.released}
+    return (*times, *deadlines, _expiry(status, observation))
 
 
 def _advance(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Actions:
@@ -109,7 +113,7 @@ def _release(status: Status, members: list[Member], observation: Observation) ->
             delete.append(Removal(pod, 1))
         elif pod.fault and pod.fault.failure.reason == Reason.NODE_LOST:  # silence would not do: an agent may exit
             delete.append(Removal(pod, 0))
-        elif not pod.told_to_end and (not member.has_agent or observation.now >= _exit_deadline(status)):
+        elif not pod.told_to_end and (not member.has_agent or observation.now >= _exit_deadline(status, pod)):
             end.append(pod)
     return Actions(delete=tuple(delete), end=tuple(end))
 
@@ -126,9 +130,10 @@ def _overdue_at(pod: PodState) -> float:
     return pod.due_at + OVERDUE_SECONDS if pod.due_at else float("inf")
 
 
-def _exit_deadline(status: Status) -> float:
-    """Return when the agents should have exited. A phase that was set by hand comes with no completion time."""
-    return epoch(status.completion_time) + EXIT_SECONDS if status.completion_time else 0
+def _exit_deadline(status: Status, pod: PodState) -> float:
+    """Return when the pod should have ended. A phase that was set by hand comes with no completion time."""
+    seconds = SIDECAR_SECONDS if pod.ended else EXIT_SECONDS
+    return epoch(status.completion_time) + seconds if status.completion_time else 0
 
 
 def _expiry(status: Status, observation: Observation) -> float:
