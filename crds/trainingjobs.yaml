@@ -985,6 +985,12 @@ spec:
                     type: integer
                     description: 'The job ends after this long without a call. Default: 600.'
                 type: object
+              template:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: A TrainingTemplate of the job's namespace, else of the operator's. It fills in what the job leaves
+                  out.
               code:
                 description: The job's working directory.
                 properties:
@@ -1065,7 +1071,7 @@ spec:
                     - External
                     type: string
                     description: 'Pods of the job''s own, a RayCluster for the KubeRay operator, or an existing cluster. Default:
-                      KubeRay where its CRD is installed, else Pods.'
+                      KubeRay where its CRD is installed or a group has maxNodes, else Pods.'
                   head:
                     description: 'The pods that do not train: Ray''s head, and the pod of the driver or the submitter.'
                     properties:
@@ -1096,6 +1102,117 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         description: Merged over these pods after spec.podTemplate, whose resources they do not take.
                     type: object
+                  groups:
+                    items:
+                      description: A further kind of Ray worker, beside those that the spec's nodes, gpusPerNode and resources
+                        describe.
+                      properties:
+                        name:
+                          description: The value of the label trainyard.dev/group, on the group's pods and on its Ray nodes.
+                          maxLength: 40
+                          pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        nodes:
+                          default: 1
+                          description: The group's workers. With maxNodes, it is the fewest, and may be 0.
+                          maximum: 4096
+                          minimum: 0
+                          type: integer
+                        maxNodes:
+                          maximum: 4096
+                          minimum: 1
+                          type: integer
+                          description: Lets KubeRay's autoscaler add workers up to this number when tasks wait, and remove
+                            idle ones.
+                        idleSeconds:
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                          description: 'How long a worker may be idle before the autoscaler removes it. Default: 60.'
+                        gpusPerNode:
+                          maximum: 256
+                          minimum: 0
+                          type: integer
+                          description: 'GPUs for each pod. Default: none.'
+                        resources:
+                          description: 'Requests and limits of each pod. Default: the chart''s, and not the job''s.'
+                          properties:
+                            requests:
+                              additionalProperties:
+                                maxLength: 32
+                                minimum: 0
+                                pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                                x-kubernetes-int-or-string: true
+                              maxProperties: 32
+                              type: object
+                              description: What the scheduler reserves for each pod.
+                            limits:
+                              additionalProperties:
+                                maxLength: 32
+                                minimum: 0
+                                pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                                x-kubernetes-int-or-string: true
+                              maxProperties: 32
+                              type: object
+                              description: What each pod may use at most.
+                          type: object
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          type: object
+                          description: 'Labels that a node must have. Default: the job''s. An empty mapping allows any node.'
+                        tolerations:
+                          items:
+                            description: A node taint that the pods accept.
+                            properties:
+                              key:
+                                type: string
+                                description: The taint's key. Empty means every taint.
+                              operator:
+                                enum:
+                                - Equal
+                                - Exists
+                                type: string
+                                description: Whether the value must be equal (the default) or the key only exist.
+                              value:
+                                type: string
+                                description: The taint's value.
+                              effect:
+                                enum:
+                                - ''
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                                type: string
+                                description: The taint's effect. Empty means every effect.
+                              tolerationSeconds:
+                                type: integer
+                                description: How long a pod stays after a NoExecute taint appears.
+                            type: object
+                          type: array
+                          description: 'Taints that the pods accept. Default: the job''s.'
+                        podTemplate:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Merged over these pods after spec.podTemplate, whose resources they do not take.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'workers and headgroup name the job''s main workers and its head: choose another name'
+                        rule: '!(self.name in [''workers'', ''headgroup''])'
+                      - message: 'a group with nodes: 0 needs maxNodes, or it would never have a worker'
+                        rule: has(self.maxNodes) || self.nodes > 0
+                      - message: maxNodes must be at least nodes
+                        rule: '!has(self.maxNodes) || self.maxNodes >= self.nodes'
+                      - message: idleSeconds is for a group with maxNodes
+                        rule: has(self.maxNodes) || !has(self.idleSeconds)
+                    maxItems: 16
+                    type: array
+                    description: Further kinds of worker, such as CPU workers for Ray Data beside GPU workers for Ray Train.
+                    x-kubernetes-validations:
+                    - message: the groups may have 4096 workers together
+                      rule: 'self.map(group, has(group.maxNodes) ? group.maxNodes : group.nodes).sum() <= 4096'
                   dashboard:
                     default: false
                     description: Start Ray's dashboard, which its state API needs, on the head's loopback port 8265.
@@ -1133,6 +1250,14 @@ spec:
                   rule: has(self.address) || !(has(self.secretName) || self.insecureSkipVerify || self.forwardSecrets)
                 - message: credentials are only sent to an https:// address
                   rule: '!has(self.address) || self.address.startsWith(''https://'') || !(has(self.secretName) || self.forwardSecrets)'
+                - message: 'an external Ray cluster has its own workers: leave groups out'
+                  rule: '!(has(self.address) && has(self.groups))'
+                - message: each group needs a name of its own
+                  rule: '!has(self.groups) || self.groups.all(one, self.groups.exists_one(other, other.name == one.name))'
+                - message: 'maxNodes needs KubeRay''s autoscaler: install KubeRay and set ray.cluster: KubeRay, or leave maxNodes
+                    out'
+                  rule: '!(has(self.cluster) && self.cluster == ''Pods'' && has(self.groups) && self.groups.exists(group,
+                    has(group.maxNodes)))'
               nodes:
                 default: 1
                 description: 'Pods that train: PyTorch''s nodes, or Ray''s workers. With elastic, it is the most.'
@@ -1176,8 +1301,7 @@ spec:
                 type: integer
                 description: GPUs for each pod.
               gpuResource:
-                default: nvidia.com/gpu
-                description: The name under which nodes offer GPUs.
+                description: 'The name under which nodes offer GPUs. Default: nvidia.com/gpu.'
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -1731,7 +1855,7 @@ spec:
               rule: '!(has(self.trainer) && has(self.args))'
             - message: 'nothing to run: give a trainer, script, module or command, or an image with its own entrypoint'
               rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
-                || has(self.image)
+                || has(self.image) || has(self.template)
             - message: 'timeouts.progressSeconds needs the agent: give the image''s entrypoint as command'
               rule: has(self.trainer) || has(self.script) || has(self.module) || has(self.command) || has(self.interactive)
                 || !has(self.timeouts.progressSeconds)
@@ -1754,6 +1878,16 @@ spec:
             - message: 'an external Ray cluster schedules its own jobs: leave scheduling.queue and scheduling.gang out'
               rule: '!(has(self.ray) && has(self.ray.address) && has(self.scheduling)) || !(has(self.scheduling.queue) ||
                 has(self.scheduling.gang))'
+            - message: 'Kueue admits a fixed number of pods: leave out either maxNodes or scheduling.queue'
+              rule: '!(has(self.ray) && has(self.scheduling) && has(self.scheduling.queue) && has(self.ray.groups) && self.ray.groups.exists(group,
+                has(group.maxNodes)))'
+            - message: Kueue admits a job with at most 6 ray.groups
+              rule: '!(has(self.ray) && has(self.scheduling) && has(self.scheduling.queue) && has(self.ray.groups) && size(self.ray.groups)
+                > 6)'
+            - message: 'elastic is for a job with one kind of worker: leave it out, and give a group maxNodes'
+              rule: '!(has(self.elastic) && has(self.ray) && has(self.ray.groups))'
+            - message: 'a warm cluster''s client sends its files only to the pods that are there: leave maxNodes out'
+              rule: '!(has(self.interactive) && has(self.ray) && has(self.ray.groups) && self.ray.groups.exists(group, has(group.maxNodes)))'
             - message: 'movielens and averaging run on Ray, and the other trainers on PyTorch: leave runtime out'
               rule: '!has(self.trainer) || !has(self.runtime) || (self.runtime == ''Ray'') == (has(self.trainer.movielens)
                 || has(self.trainer.averaging))'
@@ -1808,6 +1942,10 @@ spec:
                 : !has(oldSelf.interactive))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .interactive
+            - rule: 'oldSelf.suspend || (has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template :
+                !has(oldSelf.template))'
+              message: 'cannot be changed unless the job is suspended: set suspend to true first'
+              fieldPath: .template
             - rule: 'oldSelf.suspend || (has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .code
@@ -1853,8 +1991,8 @@ spec:
                 : !has(oldSelf.gpusPerNode))'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .gpusPerNode
-            - rule: 'oldSelf.suspend || (has(self.gpuResource) ? has(oldSelf.gpuResource) && self.gpuResource == oldSelf.gpuResource
-                : !has(oldSelf.gpuResource))'
+            - rule: 'oldSelf.suspend || (has(self.gpuResource) ? self.gpuResource : has(self.template) ? '''' : ''nvidia.com/gpu'')
+                == (has(oldSelf.gpuResource) ? oldSelf.gpuResource : has(oldSelf.template) ? '''' : ''nvidia.com/gpu'')'
               message: 'cannot be changed unless the job is suspended: set suspend to true first'
               fieldPath: .gpuResource
             - rule: 'oldSelf.suspend || (has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources
@@ -2003,6 +2141,33 @@ spec:
               resizes:
                 type: integer
                 description: How often an elastic job has gone on at another size.
+              template:
+                description: The job's template as it was when the job first started, or when it was last resumed after an
+                  edit.
+                properties:
+                  name:
+                    description: The template's name.
+                    type: string
+                  namespace:
+                    description: The namespace in which it was found.
+                    type: string
+                  generation:
+                    description: The template's generation at that time.
+                    type: integer
+                  spec:
+                    description: The template's spec at that time.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  jobDigest:
+                    description: A digest of the job's own spec at that time, which shows whether the job has been edited
+                      since.
+                    type: string
+                required:
+                - name
+                - namespace
+                - generation
+                - spec
+                type: object
               nodes:
                 description: How much of the group is there.
                 properties:

@@ -1,4 +1,4 @@
-"""Write what is derived from trainyard.api: the CRD, the chart's copy of it, the API reference and the reasons."""
+"""Write what is derived from trainyard.api: the CRDs, the chart's copies of them, the API reference and the reasons."""
 
 import json
 import re
@@ -42,7 +42,16 @@ def _reference(definition: Json) -> str:
     for part in ("spec", "status"):
         page += f"\n## {part}\n\n| Field | Type | Default | Meaning |\n| --- | --- | --- | --- |\n"
         page += "".join(_rows(parts[part], part))
-    return page
+    return page + _template_reference(parts["spec"])
+
+
+def _template_reference(job: Json) -> str:
+    spec = crd.template_definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    fields = ", ".join(f"`{name}`" for name in job["properties"] if name in spec["properties"])
+    return (
+        "\n## TrainingTemplate\n\nA [`TrainingTemplate`](templates.md) (`tt`) is namespaced too. "
+        f"It has a `description`, and a `spec` with these fields of a job's: {fields}.\n"
+    )
 
 
 def _reason_table(marker: re.Match[str]) -> str:
@@ -58,13 +67,20 @@ def _as_markdown(remedy: str) -> str:
     return re.sub(r"trainyard \w+ JOB|--[\w-]+", r"`\g<0>`", linked)
 
 
-def files() -> dict[str, str]:
-    definition = crd.definition()
+def _manifests(definition: Json, in_chart: str) -> dict[str, str]:
     text = f"# {NOTICE}\n" + yaml.safe_dump(json.loads(json.dumps(definition)), sort_keys=False, width=120)
     templated = text.replace("\nmetadata:\n", f"\n{CHART_METADATA}", 1)
     return {
-        "crds/trainingjobs.yaml": text,
-        "charts/trainyard/templates/crd.yaml": "{{- if .Values.crds.enabled }}\n" + templated + "{{- end }}\n",
+        f"crds/{definition['spec']['names']['plural']}.yaml": text,
+        f"charts/trainyard/templates/{in_chart}": "{{- if .Values.crds.enabled }}\n" + templated + "{{- end }}\n",
+    }
+
+
+def files() -> dict[str, str]:
+    definition = crd.definition()
+    return {
+        **_manifests(definition, "crd.yaml"),
+        **_manifests(crd.template_definition(), "template-crd.yaml"),
         "docs/api.md": _reference(definition),
         "docs/status.md": REASON_TABLE.sub(_reason_table, (ROOT / "docs/status.md").read_text()),
     }

@@ -23,7 +23,7 @@ cudaTrainerImage:
   digest: ""
 
 crds:
-  # Install and upgrade the CRD. It stays after `helm uninstall`, and so do the jobs.
+  # Install and upgrade the two CRDs. They stay after `helm uninstall`, and so do the jobs.
   enabled: true
 
 # Where jobs run. Empty means everywhere. With a list, the operator gets a Role in each and no cluster-wide right.
@@ -71,16 +71,22 @@ jobs:
     # More ingress rules for it, as in a NetworkPolicy.
     extraIngress: []
 
+# TrainingTemplates that the jobs of every namespace can name, as in {h100: {description: 8 H100s, spec: {gpusPerNode: 8}}}.
+templates: {}
+
 # The schedulerName of pods whose job sets scheduling.gang.
 gang:
   volcanoScheduler: volcano
   coschedulingScheduler: scheduler-plugins-scheduler
 
-# Both need cluster-scoped objects, so null means on without watchNamespaces and off with them.
 rbac:
+  # Who may list the templates above, for `trainyard templates` and --dry-run, as in [{kind: Group, name: research}].
+  # A job can name a template without that right.
+  templateReaders: []
+  # The next two need cluster-scoped objects, so null means on without watchNamespaces and off with them.
   # Let the operator ask the API server about a pod's token when the key that signed it is not published, as on EKS.
   tokenReview: null
-  # Add TrainingJobs to Kubernetes' view, edit and admin roles.
+  # Add TrainingJobs and TrainingTemplates to Kubernetes' view, edit and admin roles.
   aggregatedRoles: null
 
 channel:

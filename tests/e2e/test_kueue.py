@@ -185,6 +185,20 @@ def test_a_ray_job_is_one_group_whose_worker_can_be_replaced(submit, queue):
     eventually(lambda: queue() == 0, "the quota to be free")
 
 
+@pytest.mark.ray
+@pytest.mark.parametrize("kind", ["Pods", pytest.param("KubeRay", marks=pytest.mark.kuberay)])
+def test_each_group_of_ray_workers_is_admitted_with_its_own_size(submit, queue, kind):
+    driver = script("import ray, signal; ray.init(); print('driving'); signal.pause()")
+    small = {"requests": {"cpu": "100m"}}
+    ray = {"cluster": kind, "groups": [{"name": "cpu", "nodes": 2, "resources": small}]}
+    job = submit("ray", nodes=1, runtime="Ray", ray=ray, resources=small, **driver)
+    job.logs("driving")
+    [workload] = job.cluster.get(f"{KUEUE}/namespaces/{job.namespace}/workloads")["items"]
+    assert (sorted(pods["count"] for pods in workload["spec"]["podSets"]), queue()) == ([1, 1, 2], 1)
+    job.edit(suspend=True)
+    eventually(lambda: queue() == 0, "the quota to be free")
+
+
 @pytest.mark.kuberay
 @pytest.mark.ray
 def test_a_ray_cluster_waits_in_the_queue_and_can_be_preempted(submit, queue):

@@ -19,6 +19,7 @@ def movielens(cluster, namespace):
     return spec
 
 
+@pytest.mark.slow
 def test_the_movielens_example_learns_with_one_cpu_for_each_worker(apply, cluster, movielens):
     status = apply(**movielens(epochs=3, batchSize=50, learningRate=0.01)).succeeds()
     assert float(status["progress"]["metrics"]["rmse"]) < 0.4  # the ratings' own deviation is 0.96

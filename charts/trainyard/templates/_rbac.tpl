@@ -33,7 +33,7 @@ subjects:
     namespace: {{ quote .root.Release.Namespace }}
 {{- end -}}
 
-{{/* In the release's namespace: the channel's certificate authority, the election, and the leader's label. */}}
+{{/* In the release's namespace: the channel's certificate authority, the election, the leader's label, and the shared templates. */}}
 {{- define "trainyard.ownRules" -}}
 - apiGroups: [""]
   resources: [secrets]
@@ -52,6 +52,9 @@ subjects:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, patch]
+- apiGroups: [trainyard.dev]
+  resources: [trainingtemplates]
+  verbs: [get]
 {{- end -}}
 
 {{/* Where jobs run. */}}
@@ -59,6 +62,9 @@ subjects:
 - apiGroups: [trainyard.dev]
   resources: [trainingjobs]
   verbs: [get, list, watch, delete]
+- apiGroups: [trainyard.dev]
+  resources: [trainingtemplates]
+  verbs: [get]
 # Some clusters ask for the right to update finalizers of whoever sets blockOwnerDeletion.
 - apiGroups: [trainyard.dev]
   resources: [trainingjobs/status, trainingjobs/finalizers]

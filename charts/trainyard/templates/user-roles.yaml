@@ -9,7 +9,7 @@ metadata:
   {{- include "trainyard.metadataOf" (dict "root" $ "name" $name "labels" $labels) | nindent 2 }}
 rules:
   - apiGroups: [trainyard.dev]
-    resources: [trainingjobs, trainingjobs/status, trainingjobs/scale]
+    resources: [trainingjobs, trainingjobs/status, trainingjobs/scale, trainingtemplates]
     verbs: [get, list, watch]
   {{- if ne $role "view" }}
   # Never the status, which is the operator's state.
@@ -19,6 +19,11 @@ rules:
   - apiGroups: [trainyard.dev]
     resources: [trainingjobs/scale]
     verbs: [update, patch]
+  {{- end }}
+  {{- if eq $role "admin" }}
+  - apiGroups: [trainyard.dev]
+    resources: [trainingtemplates]
+    verbs: [create, update, patch, delete, deletecollection]
   {{- end }}
 {{- end }}
 {{- end }}

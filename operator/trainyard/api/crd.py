@@ -1,4 +1,4 @@
-"""The CustomResourceDefinition, from the models."""
+"""The CustomResourceDefinitions, from the models."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from trainyard.api import names
+from trainyard.api import names, template
 from trainyard.api.model import Json, Model, cel
-from trainyard.api.spec import USES_RAY, Spec
+from trainyard.api.spec import DEFAULT_GPU, USES_RAY, Spec
 from trainyard.api.status import Status
 
 COLUMNS = [  # name, type, path, whether only -o wide shows it
@@ -32,6 +32,15 @@ NAME_RULE = {
 UNCHANGED = "has(self.{0}) ? has(oldSelf.{0}) && self.{0} == oldSelf.{0} : !has(oldSelf.{0})"
 
 RAY_CLUSTER = "(has({0}.ray) && has({0}.ray.cluster) ? {0}.ray.cluster : '')"
+GPU_RESOURCE = f"(has({{0}}.gpuResource) ? {{0}}.gpuResource : has({{0}}.template) ? '' : '{DEFAULT_GPU}')"
+"""Earlier releases wrote the default into each job, and replacing such a job with its own manifest is no edit."""
+TEMPLATE_COLUMNS = [
+    ("GPUs", "integer", ".spec.gpusPerNode", False),
+    ("Queue", "string", ".spec.scheduling.queue", False),
+    ("Description", "string", ".description", False),
+    ("Age", "date", ".metadata.creationTimestamp", False),
+    ("Image", "string", ".spec.image", True),
+]
 
 
 class _WithRules(GenerateJsonSchema):
@@ -94,6 +103,10 @@ def _edit_rules() -> list[Json]:
         f"has(oldSelf.elastic) || {rules['nodes'][0]}",
         f"{not_now}. trainyard scale does that for you, and an elastic job needs none of it",
     )
+    rules["gpuResource"] = (
+        f"oldSelf.suspend || {GPU_RESOURCE.format('self')} == {GPU_RESOURCE.format('oldSelf')}",
+        not_now,
+    )
     for path, value in (("runtime", USES_RAY), ("ray.cluster", RAY_CLUSTER)):
         rules[path] = f"{value.format('self')} == {value.format('oldSelf')}", never
     return [{"rule": rule, "message": message, "fieldPath": f".{path}"} for path, (rule, message) in rules.items()]
@@ -113,27 +126,46 @@ def definition() -> dict[str, Any]:
         },
         **cel(NAME_RULE),
     }
+    scale = {"specReplicasPath": ".spec.nodes", "statusReplicasPath": ".status.nodes.training"}
+    return _definition(names.KIND, names.PLURAL, "tj", COLUMNS, schema, subresources={"status": {}, "scale": scale})
+
+
+def template_definition() -> Json:
+    description = {
+        "type": "string",
+        "maxLength": template.MAX_DESCRIPTION,
+        "description": "What the template is for, as trainyard templates shows it.",
+    }
+    schema = {
+        "description": "Defaults for the TrainingJobs that name it: where and on what they run.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {"description": description, "spec": schema_of(template.spec_model())},
+    }
+    return _definition(names.TEMPLATE_KIND, names.TEMPLATE_PLURAL, "tt", TEMPLATE_COLUMNS, schema)
+
+
+def _definition(
+    kind: str, plural: str, short: str, columns: list[tuple[str, str, str, bool]], schema: Json, **more: Json
+) -> Json:
     version = {
         "name": names.VERSION,
         "served": True,
         "storage": True,
-        "subresources": {
-            "status": {},
-            "scale": {"specReplicasPath": ".spec.nodes", "statusReplicasPath": ".status.nodes.training"},
-        },
+        **more,
         "additionalPrinterColumns": [
-            {"name": name, "type": kind, "jsonPath": path, "priority": int(wide)} for name, kind, path, wide in COLUMNS
+            {"name": name, "type": form, "jsonPath": path, "priority": int(wide)} for name, form, path, wide in columns
         ],
         "schema": {"openAPIV3Schema": schema},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{names.PLURAL}.{names.GROUP}"},
+        "metadata": {"name": f"{plural}.{names.GROUP}"},
         "spec": {
             "group": names.GROUP,
             "scope": "Namespaced",
-            "names": {"kind": names.KIND, "plural": names.PLURAL, "singular": names.KIND.lower(), "shortNames": ["tj"]},
+            "names": {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": [short]},
             "versions": [version],
         },
     }

@@ -1,11 +1,12 @@
 """A TrainingJob as read from the API server."""
 
+import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
-from trainyard.api import group, member_lists, names
+from trainyard.api import group, member_lists, names, templating
 from trainyard.api.model import Json, epoch, first_problem
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
@@ -17,6 +18,7 @@ class Job:
     namespace: str
     uid: str
     spec: Spec
+    """What the job runs with: its own spec, merged over its template's once that is pinned."""
     status: Status
     version: int = 0
     generation: int = 1
@@ -27,6 +29,8 @@ class Job:
     labels: Mapping[str, str] = field(default_factory=dict)
     later_version: int | None = None
     """The version of status.group, if a later release wrote it. `status` then has no group."""
+    unmerged: Spec | None = None
+    """The job's own spec, if `spec` has a template merged in."""
 
     @classmethod
     def parse(cls, body: Json) -> "Job":
@@ -51,7 +55,19 @@ class Job:
             spec_error=error,
             labels=metadata.get("labels", {}),
             later_version=later_version,
-        )
+        ).with_template()
+
+    @property
+    def own_spec(self) -> Spec:
+        return self.unmerged or self.spec
+
+    def with_template(self) -> "Job":
+        """Return the job with the template that its status pins merged into its spec."""
+        own, pinned = self.own_spec, self.status.template
+        if pinned and pinned.name == own.template:
+            with contextlib.suppress(ValueError):  # after an edit, which the operator is about to check
+                return replace(self, spec=templating.merged(own, pinned.spec), unmerged=own)
+        return replace(self, spec=own, unmerged=None) if self.unmerged else self
 
     @property
     def reference(self) -> Json:

@@ -26,7 +26,8 @@ def with_lists(status: Status) -> Status:
     """Return the status with the lists made from its records."""
     if not (group := status.group):
         return status
-    pods = [member.pod or "" for member in group.members] if status.ray_cluster == RayCluster.KUBERAY else []
+    by_id = {member.id: member.pod or "" for member in group.members if status.ray_cluster == RayCluster.KUBERAY}
+    pods = [by_id.get(member_id, "") for member_id in range(max(by_id, default=-1) + 1)]
     ray = group.ray and group.ray.but(adopted=pods, joining=[member.id for member in group.members if member.joining])
     group = group.but(serials=[member.serial for member in group.members], ray=ray)
     return status.but(group=group, kube_ray_pods=pods or None)

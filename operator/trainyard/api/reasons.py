@@ -73,6 +73,21 @@ class Reason(StrEnum):
     )
     RESIZING = ("Resizing", Category.NORMAL, "The ranks of an [elastic job](size.md) stop to go on at another size.")
     RESIZED = ("Resized", Category.NORMAL, "An elastic job has gone on with more nodes or with fewer.")
+    SCALED_UP = (
+        "ScaledUp",
+        Category.NORMAL,
+        "A worker that KubeRay's [autoscaler](ray.md#autoscaling) added has joined.",
+    )
+    SCALED_DOWN = (
+        "ScaledDown",
+        Category.NORMAL,
+        "KubeRay's autoscaler has removed an idle worker. Nothing is counted.",
+    )
+    TEMPLATE_PINNED = (
+        "TemplatePinned",
+        Category.NORMAL,
+        "The job has taken a copy of its [template](templates.md), so later changes to the template do not reach it.",
+    )
     PODS_OUTDATED = (
         "PodsOutdated",
         Category.NORMAL,
@@ -179,11 +194,17 @@ class Reason(StrEnum):
         "Only a part of the group found nodes, so it gave them back and will try again.",
         _ASK_FOR_LESS,
     )
+    TEMPLATE_MISSING = (
+        "TemplateMissing",
+        Category.WAITING,
+        "Neither the job's namespace nor the operator's has the [template](templates.md) that the job names.",
+        "Check the name against trainyard templates, or ask the admin to create that template.",
+    )
     KUBE_RAY_MISSING = (
         "KubeRayMissing",
         Category.WAITING,
         "KubeRay's CRD is not installed.",
-        "Install KubeRay, or submit the job with ray.cluster set to Pods.",
+        "Install KubeRay, or submit the job with ray.cluster set to Pods and without maxNodes.",
     )
     KUBE_RAY_WAITING = (
         "KubeRayWaiting",
@@ -343,6 +364,12 @@ class Reason(StrEnum):
         Category.FAILURE,
         "The model's hub failed, or did not answer in 10 s.",
         "Check that pods can reach the hub, or give the model as a folder.",
+    )
+    AUTOSCALER_DIED = (
+        "AutoscalerDied",
+        Category.FAILURE,
+        "KubeRay's autoscaler exited, so the head's pod is replaced.",
+        "Check that the image has bash, and ray on its PATH. The head's container autoscaler logs the cause.",
     )
     RAY_NODE_DIED = (
         "RayNodeDied",
@@ -702,6 +729,12 @@ class Reason(StrEnum):
         Category.WARNING,
         "A local run leaves out the fields that only a cluster can honour.",
         "To use the fields that the message names, submit without --local.",
+    )
+    SCALE_UP_WAITING = (
+        "ScaleUpWaiting",
+        Category.WARNING,
+        "A worker that the autoscaler asked for cannot start yet. The job goes on with the workers that it has.",
+        "Wait for a node, or check that group's gpusPerNode, resources, nodeSelector and tolerations.",
     )
     BATCH_CHANGES = (
         "BatchChanges",

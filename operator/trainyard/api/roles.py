@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 from trainyard.api.group import MemberRecord
-from trainyard.api.ray import RayCluster
+from trainyard.api.ray import MAIN_GROUP, RayCluster
 from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
-
-WORKER_GROUP = "workers"
-"""The name of a Ray job's one group of workers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +29,17 @@ class Role:
     adopted: bool = False
     """KubeRay makes and names the member's pod."""
     group: str | None = None
-    """The group of Ray workers that the member belongs to."""
+    """The group of Ray workers that the member belongs to, unless its record names another."""
     disruptions: tuple[Reason, ...] = ()
     """Failures that the member reports, but that a cluster caused and not the program."""
 
 
 TRAINER = Role("worker", drives=True, counts=True)
 HEAD = Role("head", "Ray's head pod", drives=True, heads=True)
-WORKER = Role("worker", "Ray's worker pod", counts=True, expendable=True, joins=True, group=WORKER_GROUP)
+WORKER = Role("worker", "Ray's worker pod", counts=True, expendable=True, joins=True, group=MAIN_GROUP)
 DRIVER = Role("driver", "the driver's pod", drives=True, joins=True)
 KUBERAY_HEAD = Role("head", HEAD.title, heads=True, adopted=True)
-KUBERAY_WORKER = Role(
-    "worker", WORKER.title, counts=True, expendable=True, joins=True, adopted=True, group=WORKER_GROUP
-)
+KUBERAY_WORKER = Role("worker", WORKER.title, counts=True, expendable=True, joins=True, adopted=True, group=MAIN_GROUP)
 SUBMITTER = Role(
     "submitter",
     "the submitter's pod",
@@ -74,8 +69,16 @@ def first_member(cluster: RayCluster | None, member_id: int, serial: int = 0) ->
     return MemberRecord(id=member_id, role=role.name, group=role.group, serial=serial, rank=member_id)
 
 
+def first_members(cluster: RayCluster | None, spec: Spec, serial: int = 0) -> list[MemberRecord]:
+    """Return the records that the job's members start with. The workers of ray.groups come last."""
+    members = [first_member(cluster, member_id, serial) for member_id in range(group_size(cluster, spec))]
+    further = [group.name for group in spec.groups for _ in range(group.nodes)]
+    main = len(members) - len(further)
+    return members[:main] + [member.but(group=name) for member, name in zip(members[main:], further, strict=True)]
+
+
 def nodes_wanted(cluster: RayCluster | None, spec: Spec) -> int:
-    return 1 if cluster == RayCluster.EXTERNAL else spec.nodes
+    return 1 if cluster == RayCluster.EXTERNAL else spec.nodes + sum(group.nodes for group in spec.groups)
 
 
 def group_size(cluster: RayCluster | None, spec: Spec) -> int:

@@ -8,9 +8,9 @@ from pydantic import Field, StringConstraints, field_validator
 
 from trainyard.api.artifacts import Artifacts
 from trainyard.api.interactive import Interactive
-from trainyard.api.model import Location, Model, Schemaless, cel
+from trainyard.api.model import Json, Location, Model, Schemaless, cel
 from trainyard.api.pod_fields import EnvFrom, EnvVar, Name, Quantity, Resources, Toleration, Volume
-from trainyard.api.ray import Head, Ray
+from trainyard.api.ray import AUTOSCALES, Head, Ray, WorkerGroup
 from trainyard.api.recovery import MAX_SECONDS, Checkpoint, ModuleName, Restart, Timeouts
 from trainyard.api.scheduling import Scheduling
 from trainyard.api.size import MAX_NODES, Elastic
@@ -27,9 +27,23 @@ HAS_AGENT = f"{HAS_PROGRAM} || has(self.interactive)"
 CHANGES_RANKS = "(has(self.elastic) || has(self.spareNodes) && self.spareNodes > 0)"
 """Spec.changes_ranks, in CEL."""
 
+DEFAULT_GPU = "nvidia.com/gpu"
+MAX_QUEUED_GROUPS = 6
+"""Kueue admits 8 kinds of pod together, and the head and the main workers are two of them."""
+NOTHING_TO_RUN = "nothing to run: give a trainer, script, module or command, or an image with its own entrypoint"
+PIP_NEEDS_AGENT = "pip and progress need the agent: give the image's entrypoint as command"
+EXTERNAL_SCHEDULES = "an external Ray cluster schedules its own jobs: leave scheduling.queue and scheduling.gang out"
+QUEUE_IS_FIXED = "Kueue admits a fixed number of pods: leave out either maxNodes or scheduling.queue"
+QUEUE_HAS_FEW_GROUPS = f"Kueue admits a job with at most {MAX_QUEUED_GROUPS} ray.groups"
+QUEUED_RAY = "has(self.ray) && has(self.scheduling) && has(self.scheduling.queue)"
+
 NO_PASSWORD = {"!self.matches('://[^/ ]*:[^/ ]*@')": "must not hold a password: set PIP_INDEX_URL from a Secret in env"}
 Requirement = Annotated[str, StringConstraints(min_length=1, max_length=512), Field(json_schema_extra=cel(NO_PASSWORD))]
 FileText = Annotated[str, StringConstraints(max_length=MAX_CODE_BYTES)]
+
+
+def _without_default(schema: Json) -> None:
+    del schema["default"]
 
 
 class Code(Model):
@@ -135,15 +149,11 @@ class Spec(Model):
             "give at most one of trainer, script, module and command"
         ),
         "!(has(self.trainer) && has(self.args))": "a trainer takes no args: set its parameters under trainer",
-        f"{HAS_AGENT} || has(self.image)": (
-            "nothing to run: give a trainer, script, module or command, or an image with its own entrypoint"
-        ),
+        f"{HAS_AGENT} || has(self.image) || has(self.template)": NOTHING_TO_RUN,
         f"{HAS_AGENT} || !has(self.timeouts.progressSeconds)": (
             "timeouts.progressSeconds needs the agent: give the image's entrypoint as command"
         ),
-        f"{HAS_AGENT} || !(has(self.pip) || has(self.progress))": (
-            "pip and progress need the agent: give the image's entrypoint as command"
-        ),
+        f"{HAS_AGENT} || !(has(self.pip) || has(self.progress))": PIP_NEEDS_AGENT,
         f"{HAS_AGENT} || !(has(self.store) || has(self.artifacts))": (
             "store and artifacts need the agent: give the image's entrypoint as command"
         ),
@@ -156,8 +166,14 @@ class Spec(Model):
         f"{HAS_AGENT} || !{USES_RAY.format('self')}": "Ray needs a driver: give a trainer, script, module or command",
         f"!has(self.ray) || {USES_RAY.format('self')}": "ray is for Ray jobs: set runtime to Ray",
         "!(has(self.ray) && has(self.ray.address) && has(self.scheduling)) || "
-        "!(has(self.scheduling.queue) || has(self.scheduling.gang))": (
-            "an external Ray cluster schedules its own jobs: leave scheduling.queue and scheduling.gang out"
+        "!(has(self.scheduling.queue) || has(self.scheduling.gang))": EXTERNAL_SCHEDULES,
+        f"!({QUEUED_RAY} && {AUTOSCALES.format('self.ray')})": QUEUE_IS_FIXED,
+        f"!({QUEUED_RAY} && has(self.ray.groups) && size(self.ray.groups) > {MAX_QUEUED_GROUPS})": QUEUE_HAS_FEW_GROUPS,
+        "!(has(self.elastic) && has(self.ray) && has(self.ray.groups))": (
+            "elastic is for a job with one kind of worker: leave it out, and give a group maxNodes"
+        ),
+        f"!(has(self.interactive) && has(self.ray) && {AUTOSCALES.format('self.ray')})": (
+            "a warm cluster's client sends its files only to the pods that are there: leave maxNodes out"
         ),
         "!has(self.trainer) || !has(self.runtime) || "
         "(self.runtime == 'Ray') == (has(self.trainer.movielens) || has(self.trainer.averaging))": (
@@ -220,6 +236,8 @@ class Spec(Model):
     args: list[str] | None = None
     """Arguments of the script, module, command or the image's entrypoint. $(NAME) stands for a variable."""
     interactive: Interactive | None = None
+    template: str | None = Field(None, max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
+    """A TrainingTemplate of the job's namespace, else of the operator's. It fills in what the job leaves out."""
     code: Code | None = None
     pip: list[Requirement] | None = Field(None, max_length=128)
     """Installed in each pod before its first start. Each is a line of a requirements file, such as peft==0.17
@@ -245,8 +263,9 @@ class Spec(Model):
     """Ranks in each pod. Default: its GPUs, else 1."""
     gpus_per_node: int | None = Field(None, ge=0, le=256)
     """GPUs for each pod."""
-    gpu_resource: Name = "nvidia.com/gpu"
-    """The name under which nodes offer GPUs."""
+    # The API server would write a default of the schema into every job, where it would hide the template's value.
+    gpu_resource: Name = Field(DEFAULT_GPU, json_schema_extra=_without_default)
+    """The name under which nodes offer GPUs. Default: nvidia.com/gpu."""
     resources: Resources | None = None
     """Requests and limits of each pod; GPUs named here count too. Default: the chart's CPU and memory for each rank."""
     shared_memory: Quantity | None = None
@@ -295,6 +314,14 @@ class Spec(Model):
         return (self.ray and self.ray.head) or Head()
 
     @property
+    def groups(self) -> list[WorkerGroup]:
+        return (self.ray and self.ray.groups) or []
+
+    @property
+    def autoscales(self) -> bool:
+        return any(group.max_nodes for group in self.groups)
+
+    @property
     def least_nodes(self) -> int:
         return self.elastic.min_nodes if self.elastic else self.nodes
 
@@ -314,3 +341,11 @@ class Spec(Model):
     def has_agent(self) -> bool:
         """False when the image's own entrypoint runs."""
         return bool(self.trainer or self.script or self.module or self.command or self.interactive)
+
+    def as_written(self) -> Json:
+        """Return the fields that were given, without the defaults of those that were not."""
+        return self.model_dump(mode="json", exclude_none=True, exclude_unset=True)
+
+    def names_gpu(self, resource: str) -> bool:
+        """Return whether a resource of this name is a GPU."""
+        return resource == self.gpu_resource or resource.endswith("/gpu")

@@ -10,6 +10,7 @@ from trainyard.api.group import Group
 from trainyard.api.model import Json, Record, Timestamp
 from trainyard.api.ray import RayCluster
 from trainyard.api.reasons import Reason
+from trainyard.api.template import PinnedTemplate
 
 IN_MEMORY = "memory"
 """Stands for a snapshot where a checkpoint's URI would."""
@@ -189,6 +190,7 @@ class Status(Record):
     """Attempts begun because of a failure or a disruption."""
     resizes: int | None = None
     """How often an elastic job has gone on at another size."""
+    template: PinnedTemplate | None = None
     nodes: Nodes | None = None
     progress: Progress | None = None
     checkpoint: SavedCheckpoint | None = None

@@ -23,6 +23,7 @@ from trainyard.cli import (
     stacks,
     submit,
     suspend,
+    templates,
     tensorboard,
     top,
     ui,
@@ -41,6 +42,7 @@ app.command("submit", cls=submit.Command, no_args_is_help=True)(submit.submit)
 app.command("rerun", cls=submit.Rerun, no_args_is_help=True, help=submit.Rerun.__doc__)(submit.submit)
 app.command("drill", cls=submit.Drill, no_args_is_help=True, help=submit.Drill.__doc__)(submit.submit)
 app.command("list")(list_.list_jobs)
+app.command("templates")(templates.templates)
 app.command("watch")(watch.watch)
 app.command("ui")(ui.ui)
 app.command("logs")(logs.logs)

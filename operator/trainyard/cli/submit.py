@@ -65,6 +65,7 @@ def submit(
     module: Annotated[Text, _flag("--module", "-m", value="NAME", about="Run a module, not a script.")] = None,
     command: Annotated[bool, _flag("--command", about="Run the words after -- once in each pod.")] = False,
     name: Annotated[Text, _flag("--name", value="NAME", about="Default: the script's, with a random end.")] = None,
+    template: Annotated[Text, _flag("--template", value="NAME", about="Fills in the image, GPUs and more.")] = None,
     nodes: Annotated[int | None, _flag("--nodes", value="N", about="Pods that train. Default: 1.")] = None,
     min_nodes: Annotated[int | None, _flag(value="N", about="Train on as few as this, and grow to --nodes.")] = None,
     spare_nodes: Annotated[int | None, _flag(value="N", about="Pods that wait to take a lost one's rank.")] = None,

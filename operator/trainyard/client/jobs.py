@@ -13,8 +13,9 @@ from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
+from trainyard.api.template import PinnedTemplate
 from trainyard.api.text import plain
-from trainyard.client import following
+from trainyard.client import following, templates
 from trainyard.client.apiserver.connection import Connection, path_of
 from trainyard.client.calls import attaching
 from trainyard.client.calls.cluster import Cluster
@@ -145,6 +146,14 @@ class Client:
 
     def list(self, all_namespaces: bool = False) -> builtins.list[Job]:
         return [parse_job(body) for body in self.manifests(all_namespaces)]
+
+    def templates(self) -> templates.Templates:
+        """Return the templates that this namespace's jobs can name."""
+        return templates.available(self._connection, self.namespace)
+
+    def template(self, name: str) -> PinnedTemplate:
+        """Return the template that a job which names it would get now."""
+        return templates.find(self._connection, self.namespace, name)
 
     def watch(self, name: str, timeout: float | None = None) -> Iterator[Status]:
         """Yield the status now and at each change until the job ends. Raise TimeoutError after `timeout` seconds."""

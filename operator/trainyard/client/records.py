@@ -105,7 +105,8 @@ class Choice:
         per_node = ranks_per_node(job)
         if per_node and job.spec.changes_ranks and (rank or 0) >= 0:  # any pod may have had the rank
             return cls(None, rank)
-        count = roles.group_size(job.status.ray_cluster, job.spec) * (per_node or 1)
+        added = sum((group.max_nodes or group.nodes) - group.nodes for group in job.spec.groups)
+        count = (roles.group_size(job.status.ray_cluster, job.spec) + added) * (per_node or 1)
         if rank is not None and not 0 <= rank < count:
             raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")
         return cls(None if rank is None else rank // (per_node or 1), rank if per_node else None)

@@ -18,7 +18,7 @@ from trainyard.runtimes.scheduling import MANAGED, RETRIABLE
 AT_ONCE = 16
 GONE_OR_REPLACED = (404, 409)
 OPTIONAL_KINDS = {  # the reason if the kind's CRD is missing, and how a job can do without
-    "RayCluster": (Reason.KUBE_RAY_MISSING, "ray.cluster: Pods needs none"),
+    "RayCluster": (Reason.KUBE_RAY_MISSING, "a job with ray.cluster: Pods and no maxNodes needs none"),
     "PodGroup": (Reason.GANG_SCHEDULER_MISSING, "a job without scheduling.gang needs none"),
 }
 T = TypeVar("T")

@@ -52,6 +52,7 @@ class Resource:
 
 
 JOBS = Resource(names.API_VERSION, names.PLURAL)
+TEMPLATES = Resource(names.API_VERSION, names.TEMPLATE_PLURAL)
 PODS = Resource("v1", "pods")
 EVENTS = Resource("v1", "events")
 RAY_CLUSTERS = Resource("ray.io/v1", "rayclusters")

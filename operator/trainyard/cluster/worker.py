@@ -6,11 +6,12 @@ import time
 from dataclasses import replace
 
 from trainyard.api.job import Job
-from trainyard.cluster import actions, events, lists, obstacles
+from trainyard.cluster import actions, events, lists, obstacles, templates
 from trainyard.cluster.client import JOBS, RAY_CLUSTERS, ApiError, Client
 from trainyard.cluster.metrics import RECONCILE_ERRORS, RECONCILE_SECONDS
 from trainyard.cluster.state import JobState, State
 from trainyard.controller import children
+from trainyard.controller.consistency.templates import to_look_up
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Plan
 from trainyard.controller.reconcile import reconcile
@@ -78,7 +79,9 @@ class Workers:
         if job.namespace in self._state.unlisted or (told and job_state.left_alone):
             return
         has_kuberay = needs_kuberay_lookup(job) and await self._client.serves(RAY_CLUSTERS, job.namespace)
-        observation = replace(self._observe(job, job_state), has_kuberay=has_kuberay)
+        name = to_look_up(job)
+        template = name and await templates.look_up(self._client, name, job.namespace, self._settings.namespace)
+        observation = replace(self._observe(job, job_state), has_kuberay=has_kuberay, template=template)
         plan = reconcile(observation)
         if plan.needs_fresh_pods:
             await lists.refresh_pods(self._client, self._state, job)

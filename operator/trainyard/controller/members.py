@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from trainyard.api import roles
+from trainyard.api.failure import Kind
 from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.reasons import Reason
@@ -57,7 +58,11 @@ class Member(NamedTuple):
     def usable(self) -> bool:
         """Whether the member's pod could take part in another attempt."""
         leaving = self.lost or bool(self.report and (self.report.terminating or self.report.broken))
-        return bool(self.pod and not (self.pod.deleting or self.pod.ended or leaving))
+        return bool(self.pod and not (self.pod.deleting or self.pod.ended or leaving or self._lacks_autoscaler))
+
+    @property
+    def _lacks_autoscaler(self) -> bool:
+        return bool(self.pod and self.pod.fault and self.pod.fault.failure.reason == Reason.AUTOSCALER_DIED)
 
     @property
     def ready(self) -> bool:
@@ -140,7 +145,8 @@ def _member(
     silent = silence.lost_at is not None and observation.now >= silence.lost_at
     if pod and pod.fault and pod.accepted and has_agent and silence.lost_at is not None and not silent:
         # The pod still lives, so at most its kubelet is away, and its ranks can still train or save.
-        pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else None)
+        own = pod.fault if pod.fault.kind != Kind.DISRUPTION else None
+        pod = replace(pod, fault=(pod.removal or pod.fault) if pod.deleting else own)
     current = report if report and report.attempt == status.attempt else None
     connected = not role.joins or bool(report and head and report.head == head)
     member = Member(record, name, role, pod, report, current, has_agent, silence, silent, connected)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from trainyard.api.job import Job
 from trainyard.api.reasons import Reason
+from trainyard.api.template import PinnedTemplate
 from trainyard.controller.pods.complaints import Obstacle
 from trainyard.controller.pods.state import PodState
 from trainyard.protocol.reports import Report
@@ -48,6 +49,8 @@ class Observation:
     """What holds up the subject that an earlier plan asked about, by the subject's name."""
     has_kuberay: bool = False
     """Whether KubeRay is installed. It is looked up only for a Ray job that has yet to choose its kind of cluster."""
+    template: PinnedTemplate | str | None = None
+    """The job's template, or why it was not found. It is looked up only for a job that is to pin one."""
 
     @property
     def where(self) -> str:

@@ -83,7 +83,8 @@ def _decide(observation: Observation, runtime: Runtime) -> Decision:
 
 def _advance(status: Status, observation: Observation, runtime: Runtime) -> Decision:
     """Take in the members' reports, and then let the current stage decide."""
-    arranged, observation = arranging.before_stage(runtime.adopt(status, observation), observation, runtime)
+    adopted = runtime.adopt(status, observation)
+    arranged, observation = arranging.before_stage(adopted.status, observation, runtime)
     status, stage = arranged.status, group_of(status).stage
     everyone = runtime.members(status, observation)
     members, status = ranked(everyone), _counted(calls.follow(status, everyone), everyone, observation.job.spec)
@@ -97,7 +98,7 @@ def _advance(status: Status, observation: Observation, runtime: Runtime) -> Deci
     decision = absorbed.then(lambda status: STAGES[stage](status, members, observation, runtime))
     decision = replace(decision, status=attempts.followed(status, decision.status, members, observation.now))
     sized = arranging.after_stage(status, decision.status, everyone, observation, runtime)
-    decision = replace(decision, status=sized.status, events=decision.events + sized.events)
+    decision = replace(decision, status=sized.status, events=adopted.events + decision.events + sized.events)
     silences = tuple(member.silence.lost_at for member in everyone if member.silence.lost_at)
     deadline = () if stage == Stage.DORMANT else (requested_stops.deadline(status, observation),)
     return replace(decision, wake_at=decision.wake_at + arranged.wake_at + silences + deadline)
@@ -109,7 +110,7 @@ def _counted(status: Status, members: list[Member], spec: Spec) -> Status:
     return phases.count(
         status,
         ready=sum(_counts_as_ready(member, stage) for member in nodes),
-        desired=roles.nodes_wanted(status.ray_cluster, spec),
+        desired=max(roles.nodes_wanted(status.ray_cluster, spec), len(nodes) if spec.autoscales else 0),
         training=len(nodes) if stage == Stage.RUNNING else 0,
         spare=spare if group_of(status).size else None,
     )

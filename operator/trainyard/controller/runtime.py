@@ -38,9 +38,9 @@ class Runtime:
         """Return the status with which the job leaves the dormant stage, before its members are named."""
         return status
 
-    def adopt(self, status: Status, observation: Observation) -> Status:
-        """Return the status with the pods that another controller has made given to members."""
-        return status
+    def adopt(self, status: Status, observation: Observation) -> Decision:
+        """Give the pods that another controller has made to members, and follow it as it adds and removes pods."""
+        return Decision(status)
 
     def follow_head(self, status: Status, members: list[Member]) -> Status:
         """Return the status with the head that the assembling members are to join."""

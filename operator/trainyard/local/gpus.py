@@ -1,24 +1,27 @@
 """The division of this machine's GPUs among a local job's nodes."""
 
+import itertools
 import os
 import re
 import subprocess
 
 from trainyard.api.spec import Spec
-from trainyard.runtimes.sizing import sized
+from trainyard.runtimes.sizing import group_spec, sized
 
 
 def shares(spec: Spec) -> list[str]:
     """Return CUDA_VISIBLE_DEVICES by node rank. As on a cluster, a pod that asks for no GPU sees none."""
-    each = sum(sized(spec, {}).gpus.values())
-    devices, source = _devices() if each else ([], "")
-    if spec.nodes * each > len(devices):
+    specs = [(spec.nodes, spec), *((group.nodes, group_spec(spec, group)) for group in spec.groups)]
+    kinds = [(nodes, sum(sized(own, {}).gpus.values())) for nodes, own in specs]
+    counts = [0] * spec.uses_ray + [each for nodes, each in kinds for _ in range(nodes)]
+    devices, source = _devices() if any(counts) else ([], "")
+    if sum(counts) > len(devices):
+        terms = (f"{nodes} node{'s' * (nodes > 1)} x {each} GPU{'s' * (each > 1)}" for nodes, each in kinds if each)
         raise ValueError(
-            f"{spec.nodes} node{'s' * (spec.nodes > 1)} x {each} GPU{'s' * (each > 1)} = {spec.nodes * each}, "
-            f"but {source} shows {len(devices)}: ask for fewer nodes or GPUs"
+            f"{' + '.join(terms)} = {sum(counts)}, but {source} shows {len(devices)}: ask for fewer nodes or GPUs"
         )
-    ray_head = [""] * spec.uses_ray
-    return ray_head + [",".join(devices[node * each : (node + 1) * each]) for node in range(spec.nodes)]
+    free = iter(devices)
+    return [",".join(itertools.islice(free, count)) for count in counts]
 
 
 def _devices() -> tuple[list[str], str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
+from trainyard.api.roles import nodes_wanted
 from trainyard.api.spec import Spec
 from trainyard.runtimes import uploader
 from trainyard.runtimes.sizing import sized
@@ -28,6 +29,7 @@ EXTRAS = {
 }
 """For each trainer, the extra that installs it and the modules that it needs."""
 DROPPED = (
+    "template",
     "image",
     "useImageUser",
     "useImageEntrypoint",
@@ -45,6 +47,7 @@ DROPPED = (
     "ray.head",
     "suspend",
 )
+DROPPED_FROM_GROUPS = ("maxNodes", "idleSeconds", "nodeSelector", "tolerations")
 
 
 def check_runnable(spec: Spec) -> None:
@@ -80,6 +83,10 @@ def localized(spec: Spec, folder: Path) -> tuple[Spec, list[str]]:
         ignored.append("resources (but for counting threads and GPUs)")
     if spec.pod_template:
         ignored.append("podTemplate (but for its plain variables)")
+    for group in fields.get("ray", {}).get("groups", []):
+        given = [name for name in DROPPED_FROM_GROUPS if group.pop(name, None) is not None]
+        ignored += [f"ray.groups.{group['name']}.{name}" for name in given]
+        group["nodes"] = group["nodes"] or 1  # nothing here would add a worker later
     if _drop(fields, "ray.cluster") == RayCluster.KUBERAY:
         ignored.append("ray.cluster")
     _drop(fields, "code")
@@ -112,7 +119,7 @@ def _anchor_results(fields: Json, folder: Path) -> None:
 
 def settings_for(spec: Spec) -> Settings:
     """Return the settings that stand in for the chart's. Each rank gets an equal share of the cores."""
-    share = len(os.sched_getaffinity(0)) // (spec.nodes * sized(spec, {}).processes)
+    share = len(os.sched_getaffinity(0)) // (nodes_wanted(None, spec) * sized(spec, {}).processes)
     return Settings(
         agent_image="local",
         trainer_image="local",

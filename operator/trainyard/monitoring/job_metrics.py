@@ -11,7 +11,6 @@ from trainyard.api.status import Phase, Progress
 from trainyard.controller.group import group_of
 from trainyard.controller.pods.state import PodState
 from trainyard.controller.progress import timekeeping
-from trainyard.runtimes.sizing import is_gpu
 
 FAMILIES = {  # name: the labels beside the job's own, and the meaning
     "phase": (("phase", "reason"), "1 for the job's phase and reason."),
@@ -52,7 +51,7 @@ def _samples(job: Job, pods: Iterable[PodState], now: float) -> Iterator[Sample]
     status, progress = job.status, job.status.progress or Progress()
     held = (device for pod in pods if pod.node and not pod.released for device in pod.devices)
     yield "phase", (status.phase, status.reason), 1
-    yield "gpus", (), sum(count for name, count in held if is_gpu(name, job.spec))
+    yield "gpus", (), sum(count for name, count in held if job.spec.names_gpu(name))
     for state in ("desired", "training", "spare") if status.nodes else ():
         yield "nodes", (state,), getattr(status.nodes, state)
     yield "resizes_total", (), (status.resizes or 0) if job.spec.elastic else None

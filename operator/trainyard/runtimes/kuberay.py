@@ -5,7 +5,8 @@ from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
-from trainyard.runtimes import naming, ray, scheduling
+from trainyard.runtimes import autoscaler, naming, ray, scheduling
+from trainyard.runtimes.groups import Workers, workers_of
 from trainyard.settings import Settings
 
 API_VERSION = "ray.io/v1"
@@ -17,25 +18,35 @@ HEAD, WORKER = (roles.first_member(RayCluster.KUBERAY, member_id) for member_id 
 
 
 def cluster(job: Job, settings: Settings) -> Json:
-    metadata, nodes = naming.metadata(job, naming.ray_cluster_name(job)), job.spec.nodes
+    metadata = naming.metadata(job, naming.ray_cluster_name(job))
     metadata["labels"][names.JOB_UID_LABEL] = job.uid
     if job.spec.scheduling and job.spec.scheduling.queue:
         metadata["labels"][scheduling.QUEUE_LABEL] = job.spec.scheduling.queue
     head = _group(job, settings, HEAD)
     trainer = head["template"]["spec"]["containers"][0]
     trainer["ports"] = [*trainer.get("ports", []), {"name": "gcs-server", "containerPort": ray.GCS_PORT}]
-    workers = {"groupName": WORKER.group, "replicas": nodes, "minReplicas": nodes, "maxReplicas": nodes}
+    spec = {
+        "rayVersion": OLDEST_RAY,
+        "authOptions": {"mode": "token"},
+        "headGroupSpec": head | {"serviceType": "ClusterIP"},
+        "workerGroupSpecs": [_worker_group(job, settings, kind) for kind in workers_of(job.spec, settings)],
+    }
     return {
         "apiVersion": API_VERSION,
         "kind": KIND,
         "metadata": metadata | {"annotations": KEEP_COMMAND},
-        "spec": {
-            "rayVersion": OLDEST_RAY,
-            "authOptions": {"mode": "token"},
-            "headGroupSpec": head | {"serviceType": "ClusterIP"},
-            "workerGroupSpecs": [workers | _group(job, settings, WORKER)],
-        },
+        "spec": autoscaler.added_to(spec) if job.spec.autoscales else spec,
     }
+
+
+def _worker_group(job: Job, settings: Settings, kind: Workers) -> Json:
+    member = WORKER.but(group=kind.name)
+    spec: Json = {"groupName": kind.name, "replicas": kind.least, "minReplicas": kind.least, "maxReplicas": kind.most}
+    if job.spec.autoscales:  # the autoscaler must know the labels of a group that has no worker yet
+        spec["labels"] = ray.group_labels(job.spec, member)
+    if kind.group and kind.group.idle_seconds is not None:
+        spec["idleTimeoutSeconds"] = kind.group.idle_seconds
+    return spec | _group(job, settings, member)
 
 
 def _group(job: Job, settings: Settings, member: MemberRecord) -> Json:
@@ -51,6 +62,6 @@ def _group(job: Job, settings: Settings, member: MemberRecord) -> Json:
     spec["containers"][0].setdefault("readinessProbe", listens | {"periodSeconds": 5})
     spec["containers"][0].setdefault("livenessProbe", listens | {"periodSeconds": 3600, "failureThreshold": 1000})
     return {
-        "rayStartParams": ray.start_options(job, settings, roles.role_of(job.status.ray_cluster, member)),
+        "rayStartParams": ray.start_options(job, settings, member),
         "template": {"metadata": metadata, "spec": spec},
     }

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from trainyard.api import names, roles
 from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
+from trainyard.api.merge import merge
 from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
 from trainyard.runtimes import environment, image, installer, naming, paths, scheduling, uploader, volumes
-from trainyard.runtimes.merge import merge
 from trainyard.runtimes.sizing import Size
 from trainyard.settings import Settings
 
@@ -38,7 +38,7 @@ def build_pod(
     `program` holds the container's command, arguments and variables. `templates` stand in for podTemplate.
     """
     role = roles.role_of(job.status.ray_cluster, member)
-    generated = merge(_generated(job, settings, size, member, program), scheduling.marks(job, settings, role))
+    generated = merge(_generated(job, settings, size, member, program), scheduling.marks(job, settings, member))
     pod: Json = functools.reduce(merge, templates or [job.spec.pod_template or {}], generated)
     if _trainer_of(pod)["name"] != names.CONTAINER:
         raise ValueError(f"podTemplate must keep the container named {names.CONTAINER}")

@@ -1,8 +1,9 @@
 """The Ray runtime: pods in which the agent keeps a Ray node running."""
 
+import json
 import math
 
-from trainyard.api import roles
+from trainyard.api import names, roles
 from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
@@ -10,9 +11,10 @@ from trainyard.api.pod_fields import amount
 from trainyard.api.spec import Spec
 from trainyard.runtimes import naming, paths, program
 from trainyard.runtimes.environment import from_secret, variables
-from trainyard.runtimes.head import head_templates
+from trainyard.runtimes.groups import Workers, workers_of
+from trainyard.runtimes.other_pods import group_templates, head_templates
 from trainyard.runtimes.pod import build_pod
-from trainyard.runtimes.sizing import Size, head_size, size_of
+from trainyard.runtimes.sizing import Size, head_size
 from trainyard.settings import Settings
 
 GCS_PORT = 6379
@@ -40,24 +42,43 @@ SETTINGS: dict[str, object] = {
 
 def pod(job: Job, settings: Settings, name: str, member: MemberRecord) -> Json:
     spec, role = job.spec, roles.role_of(job.status.ray_cluster, member)
-    workers = size_of(spec, settings)
-    size = workers if role.counts else head_size(spec, settings.ray_head_requests)
+    kinds, size = workers_of(spec, settings), _size(job, settings, member)
     options = [
         f"--role={role.name}",
-        *(f"--ray=--{option}={value}" for option, value in start_options(job, settings, role).items()),
+        *(f"--ray=--{option}={value}" for option, value in start_options(job, settings, member).items()),
+        *(f"--ray=--labels={label}={value}" for label, value in group_labels(spec, member).items()),
         *program.provision_options(spec),
         *(program.preload_options(spec) + program.progress_options(spec) if role.drives else []),
     ]
     container = program.under_agent(options, program.words_of(spec) if role.drives else [])
-    container["env"] = _environment(job, role, workers)
-    if role.counts:
-        worker = build_pod(job, settings, size, name, member, container)
-        if saves_on_eviction(spec):
-            _give_notice(worker["spec"]["containers"][0])
-        return worker
-    if workers.wants_cuda and not spec.image:  # every node of a Ray cluster must have the same libraries
+    container["env"] = _environment(job, member, kinds)
+    if not spec.image and any(kind.size.wants_cuda for kind in kinds):  # all nodes must have the same libraries
         container["image"] = settings.cuda_trainer_image
-    return build_pod(job, settings, size, name, member, container, head_templates(spec, size, workers))
+    if not role.counts:
+        return build_pod(job, settings, size, name, member, container, head_templates(spec, size, kinds[0].size))
+    group = _kind_of(member, kinds).group
+    worker = build_pod(
+        job, settings, size, name, member, container, group_templates(spec, size, group) if group else ()
+    )
+    worker["metadata"]["labels"] |= group_labels(spec, member)
+    if saves_on_eviction(spec):
+        _give_notice(worker["spec"]["containers"][0])
+    return worker
+
+
+def group_labels(spec: Spec, member: MemberRecord) -> dict[str, str]:
+    """Return the label by which a task chooses a kind of worker, and the operator knows a pod's group."""
+    return {names.WORKER_GROUP_LABEL: member.group} if spec.groups and member.group else {}
+
+
+def _kind_of(member: MemberRecord, kinds: list[Workers]) -> Workers:
+    return next((kind for kind in kinds if kind.name == member.group), kinds[0])
+
+
+def _size(job: Job, settings: Settings, member: MemberRecord) -> Size:
+    if roles.role_of(job.status.ray_cluster, member).counts:
+        return _kind_of(member, workers_of(job.spec, settings)).size
+    return head_size(job.spec, settings.ray_head_requests)
 
 
 def saves_on_eviction(spec: Spec) -> bool:
@@ -74,9 +95,9 @@ def _give_notice(container: Json) -> None:
     container["env"] = container["env"] + variables({"TRAINYARD_RAY_NOTICE": NOTICE})
 
 
-def start_options(job: Job, settings: Settings, role: roles.Role) -> dict[str, str]:
+def start_options(job: Job, settings: Settings, member: MemberRecord) -> dict[str, str]:
     """Return the options of `ray start`. Without them, Ray would offer the host's GPUs, and no CPU for 500m."""
-    size = size_of(job.spec, settings) if role.counts else head_size(job.spec, settings.ray_head_requests)
+    role, size = roles.role_of(job.status.ray_cluster, member), _size(job, settings, member)
     memory = size.allowance("memory")
     store = min(OBJECT_STORE_SHARE * float(memory or math.inf), 0.9 * float(amount(size.shared_memory)))
     options: dict[str, object] = {
@@ -98,12 +119,17 @@ def cpus(size: Size) -> int:
     return max(1, math.ceil(size.allowance("cpu")))
 
 
-def _environment(job: Job, role: roles.Role, workers: Size) -> list[Json]:
-    spec = job.spec
+def _environment(job: Job, member: MemberRecord, kinds: list[Workers]) -> list[Json]:
+    spec, role, own = job.spec, roles.role_of(job.status.ray_cluster, member), _kind_of(member, kinds).group
+    offers = {
+        kind.name: {"nodes": kind.most, "CPU": cpus(kind.size), "GPU": sum(kind.size.gpus.values())} for kind in kinds
+    }
     values = SETTINGS | {
-        "TRAINYARD_RAY_WORKERS": spec.least_nodes * workers.processes,
-        "TRAINYARD_RAY_CPUS": spec.least_nodes * cpus(workers),
-        "TRAINYARD_RAY_GPUS": spec.least_nodes * sum(workers.gpus.values()),
+        "TRAINYARD_RAY_WORKERS": kinds[0].least * kinds[0].size.processes,
+        "TRAINYARD_RAY_CPUS": sum(offer["nodes"] * offer["CPU"] for offer in offers.values()),
+        "TRAINYARD_RAY_GPUS": sum(offer["nodes"] * offer["GPU"] for offer in offers.values()),
+        "TRAINYARD_RAY_GROUPS": json.dumps(offers) if spec.groups else None,
+        "TRAINYARD_RAY_AUTOSCALED": 1 if own and own.max_nodes else None,
         "TRAINYARD_RAY_DASHBOARD": 1 if spec.ray and spec.ray.dashboard else None,
         # With keys at hand, Arrow would still ask the cloud's metadata address for a region.
         "AWS_EC2_METADATA_DISABLED": "true" if spec.s3 and spec.s3.secret_name else None,

@@ -4,13 +4,15 @@ from collections import Counter
 from decimal import Decimal
 
 from trainyard.api import names, roles
+from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import amount
-from trainyard.api.ray import RayCluster
+from trainyard.api.ray import MAIN_GROUP, RayCluster
 from trainyard.api.spec import Spec
 from trainyard.runtimes import naming
-from trainyard.runtimes.sizing import head_size, size_of
+from trainyard.runtimes.groups import workers_of
+from trainyard.runtimes.sizing import head_size
 from trainyard.settings import Settings
 
 KUEUE = "kueue.x-k8s.io"
@@ -26,17 +28,18 @@ def is_interruptible(spec: Spec, settings: Settings) -> bool:
     return settings.interruptible if own is None else own
 
 
-def marks(job: Job, settings: Settings, role: roles.Role) -> Json:
+def marks(job: Job, settings: Settings, member: MemberRecord) -> Json:
     """Return a template that puts the pod in its queue or gang. Under KubeRay, Kueue admits the RayCluster instead."""
     scheduling, name = job.spec.scheduling, naming.pod_group_name(job)
     if not scheduling:
         return {}
-    labels: Json = {}
+    role, labels = roles.role_of(job.status.ray_cluster, member), dict[str, str]()
     annotations, spec = {}, {"priorityClassName": scheduling.priority_class_name}
     if scheduling.queue and job.status.ray_cluster != RayCluster.KUBERAY:
         labels |= {QUEUE_LABEL: scheduling.queue, GROUP_LABEL: name}
         annotations[f"{KUEUE}/pod-group-total-count"] = str(roles.group_size(job.status.ray_cluster, job.spec))
-        annotations[f"{KUEUE}/role-hash"] = role.name  # Kueue's own would differ for a pod that avoids a node
+        kind = role.name if member.group in (None, MAIN_GROUP) else f"{role.name}-{member.group}"
+        annotations[f"{KUEUE}/role-hash"] = kind  # Kueue's own would differ for a pod that avoids a node
     if scheduling.gang == "Volcano" and role != roles.DRIVER:
         annotations["scheduling.k8s.io/group-name"], spec["schedulerName"] = name, settings.volcano_scheduler
     elif scheduling.gang and role != roles.DRIVER:
@@ -49,7 +52,7 @@ def pod_groups(job: Job, settings: Settings) -> list[Json]:
     scheduling = job.spec.scheduling
     if not (scheduling and scheduling.gang):
         return []
-    sizes = [(size_of(job.spec, settings), job.spec.least_nodes)]
+    sizes = [(kind.size, kind.least) for kind in workers_of(job.spec, settings) if kind.least]
     if job.status.ray_cluster:
         sizes.append((head_size(job.spec, settings.ray_head_requests), 1))
     total: Counter[str] = Counter()

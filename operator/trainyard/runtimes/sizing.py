@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from trainyard.api import names
+from trainyard.api.merge import merge
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import Quantity, amount
+from trainyard.api.ray import WorkerGroup
 from trainyard.api.spec import Spec
-from trainyard.runtimes.merge import merge
 from trainyard.settings import Settings
 
 NVIDIA = re.compile(r"nvidia\.com/(gpu|mig-)")
@@ -65,8 +66,10 @@ def head_size(spec: Spec, default_requests: dict[str, Quantity]) -> Size:
     return sized(own, default_requests)
 
 
-def is_gpu(resource: str, spec: Spec) -> bool:
-    return resource == spec.gpu_resource or resource.endswith("/gpu")
+def group_spec(spec: Spec, group: WorkerGroup) -> Spec:
+    """Return a spec from which the size of a Ray group's pods follows, as the main workers' does from the job's."""
+    own = {name: getattr(group, name) for name in ("gpus_per_node", "resources", "pod_template")}
+    return Spec(gpu_resource=spec.gpu_resource, **own)
 
 
 def sized(spec: Spec, rank_requests: dict[str, Quantity]) -> Size:
@@ -111,7 +114,7 @@ def _asked(spec: Spec) -> Json:
 
 
 def _gpus(spec: Spec, asked: Json) -> dict[str, int]:
-    gpus = {name: int(amount(count)) for name, count in asked.items() if is_gpu(name, spec)}
+    gpus = {name: int(amount(count)) for name, count in asked.items() if spec.names_gpu(name)}
     if spec.gpus_per_node is not None:
         wanted = {spec.gpu_resource: spec.gpus_per_node}
         if gpus and gpus != wanted:

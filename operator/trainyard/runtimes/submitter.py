@@ -6,13 +6,13 @@ from dataclasses import replace
 from trainyard.api import names
 from trainyard.api.group import MemberRecord
 from trainyard.api.job import Job
+from trainyard.api.merge import merge
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import Quantity
 from trainyard.api.ray import Ray
 from trainyard.runtimes import environment, installer, paths, program
 from trainyard.runtimes.environment import literal
-from trainyard.runtimes.head import head_templates
-from trainyard.runtimes.merge import merge
+from trainyard.runtimes.other_pods import head_templates
 from trainyard.runtimes.pod import build_pod
 from trainyard.runtimes.sizing import head_size, size_of
 from trainyard.settings import Settings

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from trainyard.client import Job
 
-COMPARED = ("nodes", "gpusPerNode", "processesPerNode", "image")
+COMPARED = ("template", "nodes", "gpusPerNode", "processesPerNode", "image")
 
 
 def differences(jobs: Sequence[Job]) -> list[str]:

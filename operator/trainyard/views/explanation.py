@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from trainyard.api import template
 from trainyard.api.model import Json, timestamp
 from trainyard.api.reasons import Reason
 from trainyard.client import Client, Event, Job, KeptJob, LogLine, TrainyardError
@@ -29,11 +30,20 @@ class Explanation:
     """The last failure's message, completed from the log where the log has more."""
     advice: tuple[str, ...]
 
+    @property
+    def merged(self) -> Json:
+        """The fields that a template can give, as the job runs with them. It is empty for a job without a template."""
+        return (
+            self.job.spec.model_dump(mode="json", include={*template.FIELDS}, exclude_none=True, exclude_unset=True)
+            if self.job.unmerged
+            else {}
+        )
+
     def to_json(self) -> Json:
         entries = [{"time": timestamp(e.time), "reason": str(e.reason), "message": e.message} for e in self.timeline]
         status = {key: value for key, value in self.job.status.to_json().items() if key != "conditions"}
         details = {"timeline": entries, "traceback": self.traceback, "try": list(self.advice)}
-        return {"name": self.job.name, **status, **details}
+        return {"name": self.job.name, **status, **details} | ({"merged": self.merged} if self.merged else {})
 
 
 def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Explanation:
@@ -43,6 +53,7 @@ def explain(job: Job, events: Sequence[Event], traceback: str, now: float) -> Ex
         status.message,
         summaries.progress_line(status.progress) if status.progress else "",
         f"Size: {size}" if (size := summaries.size(job.spec, status)) else "",
+        f"Template: {pinned.title}, generation {pinned.generation}" if (pinned := status.template) else "",
         f"Last checkpoint: {status.saved.uri}" if status.saved else "",
         f"Artifacts: {summaries.counted(kept.files, 'file')} as of {kept.time}" if (kept := status.artifacts) else "",
         f"Not being kept: {status.not_kept}" if status.not_kept else "",

@@ -7,9 +7,10 @@ from typing import Any
 
 from trainyard.api.model import Json
 from trainyard.api.reasons import KNOWN, Category
+from trainyard.api.roles import nodes_wanted
 from trainyard.api.spec import Spec
 from trainyard.client import Job, Phase
-from trainyard.runtimes.sizing import sized
+from trainyard.runtimes.sizing import group_spec, sized
 
 PREAMBLE = re.compile(r" \(pod [^()]*\)|^\d+/\d+ nodes are ready\. (?=.)")
 """The parts of a message that would push its cause out of a list's row."""
@@ -19,7 +20,7 @@ SORT_KEYS: dict[str, Callable[[Job], Any]] = {
     "progress": lambda job: job.status.progress and job.status.progress.percent,
     "loss": lambda job: number(_loss(job)),
     "eta": lambda job: job.status.progress and job.status.progress.eta_seconds,
-    "nodes": lambda job: job.spec.nodes,
+    "nodes": lambda job: nodes_wanted(None, job.spec),
     "gpus": lambda job: gpus(job.spec),
     "goodput": lambda job: job.status.time and job.status.time.goodput_percent,
     "restarts": lambda job: job.status.restarts,
@@ -36,7 +37,8 @@ def number(text: str | None) -> float | None:
 
 def gpus(spec: Spec) -> int:
     try:
-        return spec.nodes * sum(sized(spec, {}).gpus.values())
+        kinds = [(spec.nodes, spec), *((group.nodes, group_spec(spec, group)) for group in spec.groups)]
+        return sum(nodes * sum(sized(each, {}).gpus.values()) for nodes, each in kinds)
     except (ValueError, LookupError, TypeError, AttributeError):  # the job's status says what is wrong with its spec
         return 0
 
@@ -62,7 +64,7 @@ def row(job: Job, archived: bool) -> Json:
         "percent": progress and progress.percent,
         "eta": progress and progress.eta,
         "loss": _loss(job),
-        "nodes": status.nodes.summary if status.nodes and not status.finished else str(job.spec.nodes),
+        "nodes": status.nodes.summary if status.nodes and not status.finished else str(nodes_wanted(None, job.spec)),
         "gpus": gpus(job.spec),
         "goodput": status.time and status.time.goodput_percent,
         "restarts": status.restarts,

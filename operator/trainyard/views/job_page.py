@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
+from trainyard.api import roles
 from trainyard.api.model import Json, epoch
 from trainyard.api.reasons import KNOWN, Category, Reason
 from trainyard.api.status import AttemptRecord
@@ -24,7 +25,7 @@ def overview(explained: Explanation, archived: bool, now: float) -> Json:
         "finished": status.finished,
         "suspend": job.spec.suspend,
         "wantedNodes": job.spec.nodes,
-        "ranks": job.spec.nodes * per_node if per_node else job.spec.nodes + job.spec.uses_ray,
+        "ranks": job.spec.nodes * per_node if per_node else roles.nodes_wanted(None, job.spec) + job.spec.uses_ray,
         "size": summaries.size(job.spec, status),
         "attempt": status.attempt,
         "metrics": (status.progress and status.progress.metrics) or {},

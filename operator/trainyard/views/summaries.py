@@ -2,6 +2,7 @@
 
 from trainyard.api.failure import Failure
 from trainyard.api.model import epoch
+from trainyard.api.ray import MAIN_GROUP
 from trainyard.api.spec import Spec
 from trainyard.api.status import Progress, Status
 from trainyard.api.text import duration
@@ -41,6 +42,10 @@ def attempts(status: Status) -> str:
 
 def size(spec: Spec, status: Status) -> str:
     """Return the size of a job that is elastic or has spares, such as "3 of 2 to 4 nodes train, 1 resize"."""
+    if spec.groups and status.nodes and not status.finished:
+        spans = (f"{g.name} {g.nodes}{f' to {g.max_nodes}' if g.max_nodes else ''}" for g in spec.groups)
+        groups = ", ".join([f"{MAIN_GROUP} {spec.nodes}", *spans])
+        return f"{counted(status.nodes.ready, 'worker')} ready, in the groups {groups}"
     if not (spec.changes_ranks and status.nodes) or status.finished:
         return ""
     span = f"{spec.least_nodes} to {spec.nodes}" if spec.least_nodes < spec.nodes else spec.nodes

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
+from trainyard.api.model import Json
+from trainyard.api.spec import Spec
 from trainyard.api.text import duration
 from trainyard.client import Job, Pod
 from trainyard.client.records import ranks_per_node
 from trainyard.views.differences import differences
+from trainyard.views.job_list import gpus
 
 if TYPE_CHECKING:
     from trainyard_checkpoint.reading.catalog import Summary
@@ -62,6 +65,23 @@ def pods(job: Job, listed: Iterable[Pod], limit: int) -> Table:
 
 def checkpoints(summaries: Iterable["Summary"]) -> Table:
     return Table(("STEP", "SIZE", "RANKS", "JOB", "PARTS"), tuple(map(_checkpoint_row, summaries)))
+
+
+def templates(bodies: Iterable[Json]) -> Table:
+    return Table(("NAME", "NAMESPACE", "GPUS/NODE", "QUEUE", "IMAGE", "DESCRIPTION"), tuple(map(_template_row, bodies)))
+
+
+def _template_row(body: Json) -> Row:
+    metadata, spec = body["metadata"], body["spec"]
+    sizes = {name: spec[name] for name in ("gpusPerNode", "gpuResource", "resources") if name in spec}
+    return _row(
+        metadata["name"],
+        metadata["namespace"],
+        gpus(Spec.model_validate(sizes)),
+        spec.get("scheduling", {}).get("queue"),
+        spec.get("image"),
+        " ".join(body.get("description", "").split()),
+    )
 
 
 def _row(*cells: object) -> Row:

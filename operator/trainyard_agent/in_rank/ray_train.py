@@ -1,12 +1,15 @@
 """Patches Ray Train in the driver, so that it suits the job's cluster.
 
-A job's own cluster never grows and may have no dashboard. Train would wait without end for workers that do not fit, and
-Ray Data for a CPU that the workers hold. On any cluster, the status needs the whole of a worker's traceback.
+A job's own cluster has a known largest size, and may have no dashboard. Train would wait without end for workers
+that do not fit, and Ray Data for a CPU that the workers hold. On any cluster, the status needs the whole of a worker's
+traceback.
 """
 
 from __future__ import annotations
 
 import functools
+import json
+import math
 import os
 import sys
 from types import ModuleType
@@ -32,6 +35,27 @@ def shortage(workers: int, each: dict[str, float], cluster: dict[str, float], st
     return None
 
 
+def misfit(workers: int, each: dict[str, float], groups: dict[str, dict[str, float]]) -> str | None:
+    """Return why the workers do not fit the groups' nodes. A worker's CPUs and GPUs must all be on one node."""
+    if not (needs := {name: each[name] for name in ("CPU", "GPU") if each.get(name)}):
+        return None
+    room = {
+        name: int(group["nodes"]) * min(math.floor(group[kind] / count + 1e-9) for kind, count in needs.items())
+        for name, group in groups.items()
+    }
+    if workers <= sum(room.values()):
+        return None
+    wanted = " and ".join(f"{count:g} {kind}" for kind, count in needs.items())
+    offers = ", ".join(
+        f"{name} ({group['nodes']:g} x {group['CPU']:g} CPU and {group['GPU']:g} GPU) for {room[name]}"
+        for name, group in groups.items()
+    )
+    return (
+        f"{workers} Ray Train workers need {wanted} each, but the groups have room as follows: {offers}. "
+        "Lower num_workers or resources_per_worker, or raise a group's nodes, maxNodes or resources"
+    )
+
+
 def install() -> None:
     if "TRAINYARD_RAY_WORKERS" in os.environ:
         ray_storage.set_default()
@@ -44,7 +68,9 @@ def _check(trainer: Any) -> str | None:
         workers = min(scaling.num_workers) if isinstance(scaling.num_workers, tuple) else scaling.num_workers
         streams = any(type(data).__name__ == "Dataset" for data in (trainer.datasets or {}).values())
         cluster = {name: float(os.environ[f"TRAINYARD_RAY_{name}S"]) for name in ("CPU", "GPU")}
-        return shortage(workers, scaling._resources_per_worker_not_none, cluster, streams) if workers else None
+        each, groups = scaling._resources_per_worker_not_none, os.environ.get("TRAINYARD_RAY_GROUPS")
+        problem = misfit(workers, each, json.loads(groups)) if groups else None
+        return (problem or shortage(workers, each, cluster, streams)) if workers else None
     except (AttributeError, TypeError, KeyError):  # a Ray that is built otherwise merely waits as it always does
         return None
 

@@ -23,6 +23,8 @@ from trainyard_agent.agent_socket import AgentSocket
 OLDEST = (2, 52)  # with token authentication
 ESSENTIAL = ("gcs_server", "raylet")
 LOG_TAIL_BYTES = 65_536
+_asked_to_leave = threading.Event()
+"""A raylet exits with 0 when it is sent SIGTERM, and otherwise only when Ray's autoscaler has drained it."""
 
 
 def _name(pid: int) -> str:
@@ -50,6 +52,8 @@ def _last_words(name: str, pid: int) -> str:
 
 def _died(agent: AgentSocket, name: str, pid: int, status: int) -> int:
     code = os.waitstatus_to_exitcode(status)
+    if code == 0 and "TRAINYARD_RAY_AUTOSCALED" in os.environ and not _asked_to_leave.is_set():
+        return agent.fail("ScaledDown", "the autoscaler has drained this worker", retry=True, process="Ray")
     message = ": ".join(filter(None, [f"it exited with code {code}", _last_words(name, pid)]))
     return agent.fail("RayNodeDied", message, retry=True, code=code or 1, process=f"Ray's {name}")
 
@@ -116,6 +120,7 @@ def main() -> int:
     essential = _essential()
 
     def leave(*_: object) -> None:  # on SIGTERM a raylet tells the head, which otherwise takes 20 s to notice
+        _asked_to_leave.set()
         for pid in (pid for pid, name in essential.items() if name == "raylet"):
             processes.send(pid, signal.SIGTERM)
 

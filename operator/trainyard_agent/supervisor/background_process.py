@@ -62,7 +62,8 @@ class BackgroundProcess:
             code, self._log.tail.decode(errors="replace"), processes.oom_kills() > 0, named if code > 0 else None
         )
         summary = f"cannot go on: {doing} {found['summary']}"[:512]
-        relay.say(f"This pod {summary}")
+        drained = found["reason"] == "ScaledDown"
+        relay.say("The autoscaler removes this idle worker" if drained else f"This pod {summary}")
         return dict(found, summary=summary)
 
     def kill(self) -> None:

@@ -13,6 +13,7 @@ from trainyard_trainers.loop.output import prepare_output
 from trainyard_trainers.loop.ray_driver import DRIVER, WORKER_LOST, connected, drive, job_error_in, starts_own_ray
 from trainyard_trainers.loop.weights import invalid_weights
 from trainyard_trainers.movielens.capacity import Capacity, WorkerGroup, await_capacity
+from trainyard_trainers.movielens.ratings.placement import preparing_groups
 from trainyard_trainers.movielens.ratings.preparation import gather_statistics, require_rows, shuffle, tasks_for
 from trainyard_trainers.movielens.ratings.sources import Sources, find_sources
 from trainyard_trainers.movielens.ratings.statistics import distinct
@@ -97,9 +98,11 @@ def _prepare(parameters: Movielens, sources: Sources, output: Location, earlier:
                 users=distinct(statistics.users, users), movies=distinct(statistics.movies, movies)
             )
         blocks = shuffle(tasks, statistics)
+    where = f" on the workers of {' and '.join(groups)}" if (groups := preparing_groups()) else ""
     DRIVER.say(
         f"prepared {statistics.rows:,} training and {statistics.eval_rows:,} validation ratings, "
         f"{len(statistics.users):,} users and {len(statistics.movies):,} movies, in {time.monotonic() - began:.1f} s"
+        + where
     )
     return Inputs(parameters, statistics, blocks.read, output, earlier)
 

@@ -20,6 +20,7 @@ from trainyard_checkpoint.storage import locate
 from trainyard_checkpoint.storage.folder import LocalPath
 from trainyard_trainers.loop.group import Group
 from trainyard_trainers.movielens.capacity import WORKER_CPUS, WorkerGroup
+from trainyard_trainers.movielens.ratings.placement import for_training
 from trainyard_trainers.movielens.recommender.training import Inputs, train_recommender
 from trainyard_trainers.movielens.stopping import passing_on_sigterm, until_stopped
 
@@ -68,6 +69,7 @@ def fit(inputs: Inputs, worker_group: WorkerGroup) -> dict[str, float]:
                 use_gpu=worker_group.on_gpus,
                 resources_per_worker={"CPU": WORKER_CPUS, **({"GPU": 1} if worker_group.on_gpus else {})},
                 placement_strategy="SPREAD",
+                label_selector=for_training(),
             ),
             run_config=RunConfig(
                 storage_path=folder,

@@ -31,6 +31,7 @@ class Flags:
     module: str | None = None
     command: bool = False
     name: str | None = None
+    template: str | None = None
     nodes: int | None = None
     min_nodes: int | None = None
     spare_nodes: int | None = None
@@ -110,6 +111,7 @@ def split(values: Sequence[str]) -> list[str]:
 def apply(flags: Flags, spec: Json) -> None:
     """Write the flags into the spec. A flag overrides a field, or adds to a list."""
     settings = {
+        ("template",): flags.template,
         ("nodes",): flags.nodes,
         ("elastic", "minNodes"): flags.min_nodes,
         ("spareNodes",): flags.spare_nodes,

@@ -11,7 +11,7 @@ from trainyard.cli.submitting.flags import Flags, split, warnings
 from trainyard.cli.submitting.inputs import JobInput, inputs_of
 from trainyard.cli.terminal.output import say, show, show_documents
 from trainyard.cli.terminal.printers import LogPrinter, StatusPrinter, command
-from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError
+from trainyard.client import Client, Job, Phase, Spec, Status, TrainyardError, templates
 from trainyard.client.code import ignored
 from trainyard.client.code.folder import scan
 from trainyard.client.submitting import replacing, submission
@@ -65,7 +65,22 @@ def _dry_run(job_input: JobInput, flags: Flags) -> list[Json]:
             say(f"Warning: a dry run neither reads nor prints the Secrets {', '.join(prepared.secrets)}")
         if prepared.config_map and len(str(prepared.config_map)) > APPLY_BYTES:
             say("A ConfigMap of this size needs kubectl create, or kubectl apply --server-side")
-        return [*filter(None, [prepared.config_map]), prepared.job]
+        job = prepared.job if flags.local else _with_template(prepared.job, flags)
+        return [*filter(None, [prepared.config_map]), job]
+
+
+def _with_template(manifest: Json, flags: Flags) -> Json:
+    """Return the manifest with its template merged in. A dry run needs no cluster, so it does without one too."""
+    if not (name := manifest["spec"].get("template")):
+        return manifest
+    try:
+        template = Client(manifest["metadata"].get("namespace"), flags.context, flags.kubeconfig).template(name)
+    except TrainyardError as error:
+        say(f"Warning: the template {name} is not merged in: {error}")
+        return manifest
+    spec = templates.merged_into(manifest["spec"], template)
+    say(f"Merged in generation {template.generation} of the template {template.title}")
+    return manifest | {"spec": spec}
 
 
 def _printer(name: str, spec: Spec, flags: Flags) -> StatusPrinter:

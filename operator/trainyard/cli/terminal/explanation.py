@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from trainyard.api.text import plain
 from trainyard.cli.terminal.output import COLOURS
+from trainyard.client.manifests import yaml_text
 from trainyard.views import summaries
 from trainyard.views.explanation import Explanation
 
@@ -17,6 +18,9 @@ def lines(explanation: Explanation) -> Iterator[tuple[str, str | None]]:
     status, timeline = explanation.job.status, explanation.timeline
     yield explanation.headline, COLOURS.get(status.phase)
     yield from ((_indented(fact), None) for fact in explanation.facts)
+    if explanation.merged:
+        yield "\nThe job with its template", "cyan"
+        yield _indented(yaml_text.dump([explanation.merged])), None
     yield f"\nTimeline ({summaries.attempts(status)})", "cyan"
     if len(timeline) > MAX_EVENTS:
         yield f"  ({len(timeline) - MAX_EVENTS} earlier entries: see -o yaml)", None

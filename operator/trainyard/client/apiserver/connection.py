@@ -25,7 +25,7 @@ SILENCE_SECONDS = 90
 
 
 def path_of(plural: str, namespace: str | None, *rest: str) -> str:
-    root = f"/apis/{names.API_VERSION}" if plural == names.PLURAL else "/api/v1"
+    root = f"/apis/{names.API_VERSION}" if plural in (names.PLURAL, names.TEMPLATE_PLURAL) else "/api/v1"
     parts = [*(["namespaces", namespace] if namespace else []), plural, *rest]
     if odd := [part for part in parts if not re.fullmatch(r"[^/%]*[^/%.][^/%]*", part)]:
         raise TrainyardError(f"{json.dumps(odd[0])} cannot be the name of a job or a namespace")

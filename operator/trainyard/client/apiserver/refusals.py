@@ -45,6 +45,12 @@ def _missing(details: Json, path: str, where: str) -> str | None:
         return f"there is no namespace {details['name']}: create it, or choose another with -n"
     if names.GROUP not in path:
         return None
+    if f"/{names.TEMPLATE_PLURAL}" in path:
+        return (
+            None
+            if details.get("name")
+            else "this cluster has no TrainingTemplate CRD: ask its admin to upgrade Trainyard"
+        )
     if details.get("name"):
         return f"there is no job named {details['name']}{where}: see trainyard list -A"
     return "Trainyard is not installed on this cluster (it has no TrainingJob CRD): install the chart, or use --local"

@@ -52,7 +52,7 @@ def _check_serves(job: Job, wanted: Json) -> None:
     given = spec.model_dump(
         mode="json", exclude_none=True, exclude_unset=True, exclude={"restart": Spec.editable["restart"]}
     )
-    found = list(differences({k: v for k, v in given.items() if k not in NOT_OF_THE_PODS}, job.spec.to_json()))
+    found = list(differences({k: v for k, v in given.items() if k not in NOT_OF_THE_PODS}, job.own_spec.to_json()))
     if spec.runtime and spec.uses_ray != job.spec.uses_ray:
         found.insert(0, f"runtime is not {spec.runtime}")
     if found:

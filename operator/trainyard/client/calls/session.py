@@ -10,6 +10,7 @@ from trainyard.api import roles
 from trainyard.api.model import Json
 from trainyard.api.reasons import Reason
 from trainyard.api.status import AttemptRecord, Phase
+from trainyard.api.templating import merged_list
 from trainyard.client.calls.code import Code, digest_of
 from trainyard.client.calls.following import PATIENCE_SECONDS, Following
 from trainyard.client.errors import Busy, NotFound, TrainyardError, Unreachable
@@ -31,12 +32,20 @@ class Session:
     def __init__(self, access: Access, code: Code, pip: Sequence[str] | None, say: Say) -> None:
         self.access, self.code, self.say = access, code, say
         self.job = access.job()
-        self._pip = list((self.job.spec.pip or ()) if pip is None else pip)
+        self._own_pip = pip
         self._lines: dict[str, Line] = {}
         self.surveys: dict[Line, Json] = {}
         """What each pod last said of itself. It is empty while the pods must be asked again."""
         self._heard_at = -math.inf
         self._remarked: set[str] = set()
+
+    @property
+    def _pip(self) -> list[str]:
+        """The requirements: the client's if it gives any, over those of the cluster's template."""
+        if self._own_pip is None:
+            return self.job.spec.pip or []
+        pinned = self.job.status.template
+        return merged_list("pip", pinned.spec.get("pip", []) if pinned else [], list(self._own_pip))
 
     @property
     def drivers(self) -> list[Line]:

@@ -19,8 +19,7 @@ SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 def job_manifest(job: Spec | Json, name: str | None = None) -> Json:
     """Return a checked copy of a job's manifest that has a name, and none of the fields that the API server adds."""
     if isinstance(job, Spec):
-        spec = job.model_dump(mode="json", exclude_none=True, exclude_unset=True)
-        job = {"apiVersion": names.API_VERSION, "kind": names.KIND, "spec": spec}
+        job = {"apiVersion": names.API_VERSION, "kind": names.KIND, "spec": job.as_written()}
     if (job.get("apiVersion"), job.get("kind")) != (names.API_VERSION, names.KIND):
         raise TrainyardError(f"a job's manifest needs apiVersion: {names.API_VERSION} and kind: {names.KIND}")
     given = job.get("metadata") or {}

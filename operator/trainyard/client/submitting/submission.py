@@ -87,7 +87,7 @@ def _add_code(submission: Submission, contents: Contents, store: str | None, fil
         spec["code"] = {"uri": f"{store}/{packed.digest}.tar.gz"}
     count = len(contents.files)
     say(f"Packed {count:,} file{'s' * (count != 1)} of {contents.folder} into {in_units(packed.size)}, for {place}")
-    if submission.upload and "secretName" not in spec.get("s3", {}):
+    if submission.upload and "secretName" not in spec.get("s3", {}) and "template" not in spec:
         say("The pods fetch it with their service account. To give them keys, add --s3-secret or --sync-secrets aws")
     for remark in remarks(contents):
         say(remark)

@@ -20,7 +20,7 @@ def successor(old: Job, name: str | None) -> tuple[Json, tuple[str, ...]]:
     """Return the new manifest, and the kinds of credentials that were copied for the old job and go with it."""
     if old.spec_error:
         raise TrainyardError(f"this command cannot read the spec of {old.name}: {old.spec_error}")
-    spec = old.spec.model_dump(mode="json", exclude_none=True, exclude_unset=True, exclude={"suspend"})
+    spec = old.own_spec.model_dump(mode="json", exclude_none=True, exclude_unset=True, exclude={"suspend"})
     if old.status.artifacts and old.status.store:
         spec["artifacts"] = spec.get("artifacts", {}) | {"from": old.status.store}
     synced = [kind for kind, to in SOURCES.items() if spec.get(to.field, {}).get("secretName") == f"{old.name}-{kind}"]

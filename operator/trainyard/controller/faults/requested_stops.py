@@ -25,9 +25,10 @@ def request(status: Status, observation: Observation) -> Fault | None:
     if observation.now >= deadline(status, observation):
         message = f"The job has been active for the {spec.timeouts.active_seconds} s of timeouts.activeSeconds"
         return _request(Reason.DEADLINE_EXCEEDED, message).but(fatal=True)
-    if not is_unchanged(spec, group_of(status).spec_digest):  # suspended, edited and resumed between two passes
-        return _request(Reason.EDITED, "The spec has changed")
-    if is_admitted_whole(status, spec) and len(group_of(status).members) != roles.group_size(status.ray_cluster, spec):
+    if not is_unchanged(observation.job.own_spec, group_of(status).spec_digest):
+        return _request(Reason.EDITED, "The spec has changed")  # suspended, edited and resumed between two passes
+    resized = len(group_of(status).members) != roles.group_size(status.ray_cluster, spec)
+    if resized and is_admitted_whole(status, spec) and not spec.autoscales:
         return _request(Reason.RESIZING, f"The job gives its pods back, to ask for {spec.nodes}")
     return None
 

@@ -43,7 +43,7 @@ def for_member(order: StoreOrder, member: MemberRecord, pod: str, ranks_move: bo
 
 
 def _record(job: Job, running: bool) -> Json:
-    spec = job.spec.to_json()
+    spec = job.own_spec.as_written() if job.spec.template else job.spec.to_json()  # a default would hide the template's
     for field in sorted(spec, key=lambda field: len(json.dumps(spec[field])), reverse=True):
         if len(json.dumps(spec)) > MAX_SPEC_BYTES:
             del spec[field]

@@ -91,6 +91,15 @@ def stranded(conditions: dict[str, Json], states: dict[str, Json]) -> Fault | No
     return None
 
 
+def without_autoscaler(states: dict[str, Json]) -> Fault | None:
+    """Return a fault if KubeRay's autoscaler has exited. Nothing restarts it, so tasks could wait for ever."""
+    end = states.get(names.AUTOSCALER, {}).get("terminated")
+    if not (end and "running" in states.get(names.CONTAINER, {})):
+        return None
+    summary = f"lost its autoscaler, which exited with code {end.get('exitCode')} ({end.get('reason')})"
+    return pod_fault(Kind.ERROR, Reason.AUTOSCALER_DIED, summary, detail=end.get("message", ""))
+
+
 def ending(status: Json, states: dict[str, Json]) -> Fault | None:
     """Return why a pod has ended, or None if its program succeeded."""
     reason, message = status.get("reason"), status.get("message", "")

@@ -36,6 +36,8 @@ class PodState:
     version: int = 0
     namespace: str = ""
     role: str = ""
+    group: str | None = None
+    """The group of Ray workers that the pod's label names."""
     node_rank: int | None = None
     """The node rank that the pod's label shows."""
     image: str = ""
@@ -102,6 +104,7 @@ class PodState:
             job_uid=labels.get(names.JOB_UID_LABEL, "") if ray_cluster else job.get("uid", ""),
             namespace=metadata.get("namespace", ""),
             role=labels.get(names.ROLE_LABEL, ""),
+            group=labels.get(names.WORKER_GROUP_LABEL),
             node_rank=int(rank) if (rank := labels.get(names.NODE_RANK_LABEL, "")).isdecimal() else None,
             image=spec["containers"][0].get("image", ""),
             ray_cluster=ray_cluster.get("name"),
@@ -123,7 +126,7 @@ class PodState:
             told_to_end=told_to_end,
             code=_code(states.get(names.INSTALLER, {}).get("terminated", {})),
             obstacle=_obstacle(conditions, states, gated),
-            fault=disruption or fate,
+            fault=disruption or fate or (pod_faults.without_autoscaler(states) if ray_cluster else None),
             removal=removal,
         )
 

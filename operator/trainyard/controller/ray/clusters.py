@@ -16,7 +16,8 @@ def begin(status: Status, observation: Observation) -> Status:
     spec = observation.job.spec
     # KubeRay's pods use Ray before the agent could install it.
     installs_ray = any(re.match(r"ray\b(?!-)", line, re.IGNORECASE) for line in spec.pip or [])
-    default = RayCluster.KUBERAY if observation.has_kuberay and not (installs_ray or spec.elastic) else RayCluster.PODS
+    suits = observation.has_kuberay and not (installs_ray or spec.elastic)
+    default = RayCluster.KUBERAY if suits or spec.autoscales else RayCluster.PODS
     cluster = status.ray_cluster or (spec.ray and spec.ray.cluster) or default
     return with_group(status, ray=RayGroup(serial=ray_of(status).serial)).but(ray_cluster=cluster)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from trainyard.api import roles
 from trainyard.api.group import MemberRecord, Stage
-from trainyard.api.ray import RayCluster
+from trainyard.api.ray import MAIN_GROUP, RayCluster
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller.group import group_of, records_of, with_group, with_new_pods
@@ -28,23 +28,30 @@ def wanted_cluster(status: Status, observation: Observation) -> str | None:
 
 def adopt(status: Status, observation: Observation) -> Status:
     """Return the status with KubeRay's new pods given to the members that have none."""
-    cluster, stage, pods = wanted_cluster(status, observation), group_of(status).stage, observation.pods
-    if not cluster or stage == Stage.STOPPING:
+    stage, pods = group_of(status).stage, observation.pods
+    if not wanted_cluster(status, observation) or stage == Stage.STOPPING:
         return status
     dismissed = [name for name in ray_of(status).dismissed if name in pods]
-    taken = {*(record.pod for record in records_of(status)), *dismissed}
-    free: dict[str, list[str]] = {}
-    for name, pod in sorted(pods.items()):
-        if pod.ray_cluster == cluster and name not in taken and not pod.deleting:
-            free.setdefault(pod.role, []).append(name)
+    free = free_pods(status, observation)
 
     def filled(record: MemberRecord) -> MemberRecord:
         vacant = record.pod not in pods and (stage == Stage.ASSEMBLING or record.joining)
         if not (vacant and _is_adopted(status, record)):
             return record
-        return record.but(pod=free[record.role].pop() if free.get(record.role) else None)
+        return record.but(pod=names.pop() if (names := free.get(record.group)) else None)
 
     return with_ray(with_group(status, members=list(map(filled, records_of(status)))), dismissed=dismissed)
+
+
+def free_pods(status: Status, observation: Observation) -> dict[str | None, list[str]]:
+    """Return the names of KubeRay's pods that no member has had: a worker's by its group, and the head's by None."""
+    cluster = wanted_cluster(status, observation)
+    taken = {*(record.pod for record in records_of(status)), *ray_of(status).dismissed}
+    free: dict[str | None, list[str]] = {}
+    for name, pod in sorted(observation.pods.items()):
+        if pod.ray_cluster == cluster and name not in taken and not pod.deleting:
+            free.setdefault(None if pod.role == roles.KUBERAY_HEAD.name else pod.group or MAIN_GROUP, []).append(name)
+    return free
 
 
 def dismiss(status: Status, leaving: list[Member]) -> Status:

@@ -112,7 +112,7 @@ def _is_new_loss(member: Member, status: Status, observation: Observation) -> bo
     kind = trouble and trouble.kind
     if member.joining:
         return kind != Kind.DISRUPTION
-    recent = observation.now < (ray.lost_at or 0) + TOGETHER_SECONDS and joining_ids(status)
+    recent = observation.now < (ray.lost_at or 0) + TOGETHER_SECONDS and not ray.replacement_joined_at
     return not (recent and ray.lost and ray.lost.kind == kind)
 
 

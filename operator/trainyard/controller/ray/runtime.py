@@ -13,7 +13,7 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Prune, Subject
 from trainyard.controller.pods.complaints import Obstacle
 from trainyard.controller.pods.state import PodState
-from trainyard.controller.ray import clusters, kuberay, progress, replacements
+from trainyard.controller.ray import autoscaling, clusters, kuberay, progress, replacements
 from trainyard.controller.ray.record import ray_of, with_ray
 from trainyard.controller.runtime import Runtime
 from trainyard.protocol.orders import Order
@@ -39,8 +39,8 @@ class RayRuntime(Runtime):
     def begin(self, status: Status, observation: Observation) -> Status:
         return clusters.begin(status, observation)
 
-    def adopt(self, status: Status, observation: Observation) -> Status:
-        return kuberay.adopt(status, observation)
+    def adopt(self, status: Status, observation: Observation) -> Decision:
+        return autoscaling.follow(kuberay.adopt(status, observation), observation, self)
 
     def follow_head(self, status: Status, members: list[Member]) -> Status:
         return clusters.follow_head(status, members)

@@ -1,6 +1,7 @@
 """Gives back the pods of a group that cannot be scheduled whole, so that they do not hold GPUs for ever."""
 
 from trainyard.api.reasons import Reason
+from trainyard.api.roles import nodes_wanted
 from trainyard.api.status import Phase, Status
 from trainyard.controller import phases
 from trainyard.controller.group import group_of, with_group
@@ -38,7 +39,9 @@ def watch(status: Status, members: list[Member], observation: Observation, runti
     status = with_group(
         runtime.replace(status, runtime.members(status, observation)), partial_since=None, retry_at=now + pause
     )
-    status = phases.count(phases.say(status, Phase.PENDING, Reason.GANG_TIMEOUT, message), 0, spec.nodes)
+    status = phases.count(
+        phases.say(status, Phase.PENDING, Reason.GANG_TIMEOUT, message), 0, nodes_wanted(status.ray_cluster, spec)
+    )
     return Decision(status, (Event(Reason.GANG_TIMEOUT, message, warning=True),), (now + pause,))
 
 

@@ -14,6 +14,7 @@ from ray.data.context import DataContext, ShuffleStrategy
 from trainyard_agent import JobError
 from trainyard_trainers.movielens.ratings.blocks import Blocks
 from trainyard_trainers.movielens.ratings.epochs import CHUNK_ROWS
+from trainyard_trainers.movielens.ratings.placement import for_preparation
 from trainyard_trainers.movielens.ratings.rows import Piece, invalid
 from trainyard_trainers.movielens.ratings.sources import Sources
 from trainyard_trainers.movielens.ratings.split import KEYS
@@ -68,6 +69,7 @@ def require_rows(statistics: Statistics, sources: Sources) -> None:
 def _for_each(tasks: list[Task], function: Any, *arguments: object) -> ray.data.Dataset:
     context = DataContext.get_current()
     context.execution_options.preserve_order = True
+    context.execution_options.label_selector = for_preparation()
     context.shuffle_strategy = ShuffleStrategy.SORT_SHUFFLE_PULL_BASED  # plain tasks, which reserve no memory
     context.enable_progress_bars = context.print_on_execution_start = False
     context.raise_original_map_exception = True

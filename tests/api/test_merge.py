@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainyard.runtimes.merge import merge
+from trainyard.api.merge import merge
 
 A, B = {"name": "a", "image": "1"}, {"name": "b", "image": "2"}
 

@@ -46,16 +46,40 @@ def _merge_items(base: list[Any], patch: list[Any], field: str) -> list[Any]:
     for item in patch:
         if item == REPLACE_LIST:
             continue
-        if not isinstance(item, dict) or not isinstance(item.get(key), str | int):
-            raise ValueError(f"every item of {field} needs a {key}")
+        name = _key_of(item, field)
         if item.get("$patch") == "delete":
-            inherited.pop(item[key], None)
+            inherited.pop(name, None)
             continue
         if field == "env" and not added_keys.isdisjoint(_REFERENCE.findall(str(item.get("value")))):
-            inherited.pop(item[key], None)  # in the place of the one that it replaces, it would not see that variable
-        if item[key] in inherited:
-            inherited[item[key]] = merge(None if field in REPLACED_WHOLE else inherited[item[key]], item)
+            inherited.pop(name, None)  # in the place of the one that it replaces, it would not see that variable
+        if name in inherited:
+            inherited[name] = merge(None if field in REPLACED_WHOLE else inherited[name], item)
         else:
             added.append(merge(None, item))
-            added_keys.add(str(item[key]))
+            added_keys.add(str(name))
     return [*inherited.values(), *added]
+
+
+def compose(lower: Any, upper: Any, field: str = "") -> Any:
+    """Return one patch that does what `lower` and then `upper` do. Unlike `merge`, it keeps nulls and directives."""
+    if isinstance(upper, dict) and "$patch" not in upper:
+        if not isinstance(lower, dict) or lower.get("$patch") == "delete":
+            return upper | {"$patch": "replace"}
+        return lower | {key: compose(lower[key], value, key) if key in lower else value for key, value in upper.items()}
+    if isinstance(upper, list) and field in MERGE_KEYS and REPLACE_LIST not in upper:
+        return _compose_items(lower if isinstance(lower, list) else [REPLACE_LIST], upper, field)
+    return upper
+
+
+def _compose_items(lower: list[Any], upper: list[Any], field: str) -> list[Any]:
+    items = {_key_of(item, field): item for item in lower if item != REPLACE_LIST}
+    for item in upper:
+        name = _key_of(item, field)
+        items[name] = item if field in REPLACED_WHOLE or name not in items else compose(items[name], item)
+    return [REPLACE_LIST] * (REPLACE_LIST in lower) + list(items.values())
+
+
+def _key_of(item: Any, field: str) -> str | int:
+    if not isinstance(item, dict) or not isinstance(key := item.get(MERGE_KEYS[field]), str | int):
+        raise ValueError(f"every item of {field} needs a {MERGE_KEYS[field]}")
+    return key
