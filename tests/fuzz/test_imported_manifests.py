@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 
 from tests.fuzz.harness import damaged_document, outcome
 from tests.fuzz.manifest_files import BOMB, MERGE_BOMB, damaged_yaml, printed
-from tests.importing.documents import FULL, ray_job
+from tests.importing.documents import FULL, assert_valid, ray_job
 from trainyard.cli.import_ import import_jobs
 from trainyard.client import TrainyardError
-from trainyard.client.importing import convert
-from trainyard.client.manifests.admission import admit
-from trainyard.client.manifests.checking import check
+from trainyard.client.importing import convert, convert_all
 
 JOBS = json.loads(json.dumps(FULL))  # without YAML's shared parts
 TEXTS = [yaml.safe_dump(job, sort_keys=False) for job in JOBS.values()]
@@ -22,11 +20,6 @@ ENVIRONMENT = "pip:\n  packages:\n  - polars\nuv: needs.txt\nenv_vars:\n  SEED: 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
     return tmp_path_factory.mktemp("imported") / "old.yaml"
-
-
-def assert_valid(manifest):
-    check(manifest["spec"], strict=True)
-    assert admit(manifest).name == manifest["metadata"]["name"]
 
 
 def assert_converted_or_refused(document):
@@ -39,8 +32,15 @@ def assert_converted_or_refused(document):
 
 @pytest.mark.parametrize("kind", JOBS)
 @given(data=st.data())
-def test_a_damaged_job(kind, data):
+def test_a_damaged_document(kind, data):
     assert_converted_or_refused(data.draw(damaged_document(JOBS[kind])))
+
+
+@given(damaged_document([JOBS["TrainJob"], JOBS["ClusterTrainingRuntime"]]).filter(lambda pair: isinstance(pair, list)))
+def test_a_damaged_job_with_its_runtime(documents):
+    for _, result in outcome(lambda: convert_all(documents), ()):
+        if not isinstance(result, ValueError):
+            assert_valid(result.manifest)
 
 
 @given(damaged_document(JOBS["RayJob"]["spec"]["rayClusterSpec"]))

@@ -5,7 +5,7 @@ import datetime
 import pytest
 import yaml
 
-from tests.importing.documents import FULL, pod, pytorch_job, ray_job, train_job
+from tests.importing.documents import FULL, named, pod, pytorch_job, ray_job, train_job
 from trainyard.client.importing import KINDS, convert
 
 GPUS = {"limits": {"nvidia.com/gpu": 2}}
@@ -64,12 +64,52 @@ RayJob:
             nodeSelector: {$patch: replace}
             volumes: [{name: code, configMap: {name: ranking}}]
             containers: [{name: trainer, volumeMounts: [{name: code, mountPath: /code}]}]
-  named: [spec.runtimeEnvYAML.working_dir, "spec.rayClusterSpec.workerGroupSpecs[0].maxReplicas"]
+      groups:
+        - {name: trainers, nodes: 0, maxNodes: 6, idleSeconds: 120, gpusPerNode: 1}
+        - name: readers
+          nodes: 1
+          maxNodes: 20
+          idleSeconds: 30
+          resources: {limits: {cpu: 8}}
+          nodeSelector: {}
+          tolerations: [{key: spot, operator: Exists}]
+          podTemplate: {spec: {containers: [{name: trainer, image: "team/reading:4", env: [{name: MODE, value: read}]}]}}
+  named:
+    - spec.runtimeEnvYAML.working_dir
+    - spec.rayClusterSpec.enableInTreeAutoscaling
+    - spec.rayClusterSpec.autoscalerOptions.upscalingMode
+    - spec.rayClusterSpec.workerGroupSpecs[1].groupName
+ClusterTrainingRuntime:
+  spec:
+    processesPerNode: 2
+    gpusPerNode: 8
+    image: team/base:5
+    resources: {limits: {memory: 64Gi}}
+    env: [{name: NCCL_DEBUG, value: WARN}]
+    envFrom: [{secretRef: {name: keys}}]
+    volumes: [{claimName: corpus, mountPath: /data}]
+    nodeSelector: {zone: north}
+    tolerations: [{key: spot, operator: Exists}]
+    scheduling: {gang: Volcano, priorityClassName: batch}
+    podTemplate:
+      metadata: {annotations: {scheduling.volcano.sh/queue-name: research}}
+      spec: {serviceAccountName: training}
+  named:
+    - spec.mlPolicy.numNodes
+    - spec.template.spec.replicatedJobs[0]
+    - spec.template.spec.replicatedJobs[1].dependsOn
+    - spec.template.spec.replicatedJobs[1].template.spec.template.spec.terminationGracePeriodSeconds
+    - spec.template.spec.replicatedJobs[1].template.spec.template.spec.containers[0].command
+TrainingRuntime:
+  spec:
+    image: team/mpi:6
+    scheduling: {queue: night, gang: Coscheduling}
+  named:
+    - spec.mlPolicy.mpi
+    - spec.podGroupPolicy.coscheduling.scheduleTimeoutSeconds
+    - spec.template.spec.replicatedJobs[0].template.spec.template.spec.containers[0].command
+    - spec.template.spec.replicatedJobs[1]
 """)
-
-
-def named(converted):
-    return [line.partition(": ")[0] for line in converted.dropped]
 
 
 def mounting(volume, sidecar=False, **mount):
@@ -79,10 +119,10 @@ def mounting(volume, sidecar=False, **mount):
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS))
-def test_a_full_job(kind):
+def test_a_full_document(kind):
     converted = convert(FULL[kind])
     assert converted.manifest["spec"] == EXPECTED[kind]["spec"]
-    assert named(converted) == EXPECTED[kind]["named"]
+    assert sorted(named(converted)) == sorted(EXPECTED[kind]["named"])
 
 
 @pytest.mark.parametrize(
@@ -129,11 +169,6 @@ def test_a_full_job(kind):
         (ray_job(pod(resources=GPUS), []), {"gpusPerNode": 2, "ray": None}, ["headGroupSpec"]),
         (ray_job(groups=[{"replicas": 2, "numOfHosts": 2, "template": pod()}] * 2), {"nodes": 8}, []),
         (ray_job(groups=[{"maxReplicas": 2**31 - 1, "template": pod()}]), {"nodes": 1}, ["maxReplicas"]),
-        (
-            ray_job(groups=[{"replicas": 5, "template": pod()}, {"replicas": 3, "template": pod(resources=GPUS)}]),
-            {"nodes": 3, "gpusPerNode": 2},
-            ["workerGroupSpecs[0]"],
-        ),
         (
             ray_job(clusterSelector={"ray.io/cluster": "lab"}, rayClusterSpec=None),
             {"ray": {"cluster": "External", "address": "http://lab-head-svc:8265"}},
@@ -195,7 +230,7 @@ def test_a_job_read_back_from_a_cluster_gets_a_usable_name_and_no_history():
     ("job", "message"),
     [
         ([], "the document must be a mapping"),
-        ({"kind": "TFJob"}, "kind is TFJob: only a PyTorchJob, TrainJob or RayJob"),
+        ({"kind": "TFJob"}, "kind is TFJob: only a PyTorchJob, TrainJob, RayJob, TrainingRuntime or Cluster"),
         (pytorch_job() | {"apiVersion": "kubeflow.org/v1beta1"}, "must be kubeflow.org/v1"),
         (pytorch_job(worker={"replicas": "2"}), "Worker.replicas must be a whole number"),
         (pytorch_job(worker={"replicas": 0}), "has no Master or Worker replica"),

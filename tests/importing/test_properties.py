@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.importing.documents import FULL
+from tests.importing.documents import FULL, TEMPLATE_SPEC
 from trainyard.api.spec import Spec
-from trainyard.client.importing import convert
+from trainyard.client.importing import convert, convert_all
 
 JOBS = json.loads(json.dumps(FULL))  # without YAML's shared parts
 ONLY_LINKS = {("containers", "name")}  # a container's name ties parts of the document together, and says nothing else
@@ -46,7 +46,9 @@ def outcome(job):
     except ValueError as error:
         refusal = str(error)
     else:
-        Spec.model_validate(converted.manifest["spec"])
+        (Spec if converted.manifest["kind"] == "TrainingJob" else TEMPLATE_SPEC).model_validate(
+            converted.manifest["spec"]
+        )
         assert all(len(line.splitlines()) == 1 for line in converted.dropped)
         return converted
     assert len(refusal.splitlines()) == 1
@@ -79,6 +81,18 @@ def test_a_mangled_job_is_converted_or_refused_and_never_altered(kind, data):
     before = json.dumps(job)
     outcome(job)
     assert json.dumps(job) == before
+
+
+@given(st.just(JOBS["TrainJob"]) | mangled("TrainJob"), mangled("ClusterTrainingRuntime"))
+def test_a_job_names_only_a_template_that_comes_before_it(job, runtime):
+    templates = []
+    for _, result in convert_all([job, runtime]):
+        if isinstance(result, ValueError):
+            assert len(str(result).splitlines()) == 1
+        elif result.manifest["kind"] == "TrainingTemplate":
+            templates.append(result.manifest["metadata"]["name"])
+        else:
+            assert result.manifest["spec"].get("template") in (None, *templates)
 
 
 @pytest.mark.parametrize("kind", JOBS)

@@ -11,9 +11,10 @@ def import_jobs(
     file: Annotated[str, typer.Argument(metavar="FILE", help="YAML or JSON, or - for standard input.")],
     output: Output = None,
 ) -> None:
-    """Convert a PyTorchJob, TrainJob or RayJob.
+    """Convert a PyTorchJob, TrainJob, RayJob or Kubeflow runtime.
 
-    The TrainingJob goes to standard output, and each field that was not carried over is named on standard error.
+    Jobs become TrainingJobs and runtimes become TrainingTemplates, on standard output. Each field that was not
+    carried over is named on standard error.
     """
     from trainyard.cli.terminal.output import say, show_documents
     from trainyard.client import TrainyardError, importing
@@ -26,15 +27,15 @@ def import_jobs(
     for document in documents:
         if document["kind"] not in importing.KINDS:
             say(f"{title(document)}: skipped")
-            continue
-        try:
-            result = importing.convert(document)
-        except ValueError as error:
-            errors.append(f"{title(document)}: {error}")
+    for document, result in importing.convert_all([each for each in documents if each["kind"] in importing.KINDS]):
+        if isinstance(result, ValueError):
+            errors.append(f"{title(document)}: {result}")
             continue
         converted.append(result.manifest)
         for line in result.dropped:
             say(f"{title(document)}: not carried over as it was: {line}", "yellow")
+        for note in result.notes:
+            say(f"{title(document)}: {note}")
     if converted:
         show_documents(converted, output)
     if errors:

@@ -1,5 +1,5 @@
-"""Converts other operators' jobs into TrainingJobs, and names what it leaves behind."""
+"""Converts other operators' jobs and runtimes into TrainingJobs and templates, and names what it leaves behind."""
 
-from trainyard.client.importing.conversion import KINDS, Converted, convert
+from trainyard.client.importing.conversion import KINDS, Converted, convert, convert_all
 
-__all__ = ["KINDS", "Converted", "convert"]
+__all__ = ["KINDS", "Converted", "convert", "convert_all"]

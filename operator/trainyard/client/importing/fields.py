@@ -91,10 +91,10 @@ class Field:
     def words(self) -> list[str]:
         return [item.required().text() or "" for item in self.items()]
 
-    def drop(self, reason: str) -> None:
+    def drop(self, reason: str, even_if_empty: bool = False) -> None:
         """Leave the field out, and keep the reason to tell the user."""
         self._dropped = True
-        if self:
+        if self or even_if_empty:
             self._remarks = [reason]
 
     def remark(self, text: str) -> None:
@@ -105,6 +105,11 @@ class Field:
         """Replace this field's text with the document that the text holds, whose fields are then tracked as well."""
         self.value = Field.of(value, self.path).value
         return self
+
+    def default_to(self, value: object) -> None:
+        """Give the field a value if the document gave it none."""
+        if self.value is None:
+            self.value = value
 
     def follow(self, other: "Field", reason: str) -> None:
         """Count this field as carried over where it equals `other`, which is converted in its place. Drop the rest."""

@@ -8,26 +8,38 @@ from trainyard.client.importing.fields import Field, filled
 from trainyard.runtimes.pod import LEAVE_ALONE, NO_INJECTION
 from trainyard.runtimes.scheduling import QUEUE_LABEL
 
+MAX_TEMPLATE_NAME = 253
 NO_GANG = "it would admit the pods one by one: set scheduling.queue, scheduling.gang or scheduling.priorityClassName"
 _QUEUES = re.compile(r"(.*\.)?(kueue\.x-k8s\.io|volcano\.sh|scheduling\.(x-)?k8s\.io|kai\.scheduler|yunikorn\..*)/")
 _OPERATORS = re.compile(r"(.*\.)?(kubeflow\.org|ray\.io)/|kubectl\.kubernetes\.io/last-applied-configuration")
 
 
 def of_job(metadata: Field) -> Json:
-    for key, field in metadata.entries().items():
-        if key not in ("name", "generateName", "namespace", "labels", "annotations"):
-            field.drop("it belongs to the old object")
-    return filled(
-        {
-            "name": _name(metadata),
-            "namespace": metadata["namespace"].text(),
-            **_labels_and_annotations(metadata, {}, carried=QUEUE_LABEL),
-        }
-    )
+    return _of_object(metadata, _name(metadata))
+
+
+def of_template(metadata: Field, namespaced: bool) -> Json:
+    """Return a template's metadata. Its name stays as it is, since it is part of no host name."""
+    name = metadata["name"].required().text() or ""
+    if len(name) > MAX_TEMPLATE_NAME or not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", name):
+        raise ValueError(f"{metadata['name'].path} must be lower-case letters, digits, '-' and '.', such as torch-2.9")
+    about = _of_object(metadata, name)
+    if not namespaced:
+        metadata["namespace"].drop("it has no effect on an object of the whole cluster")
+        about.pop("namespace", None)
+    return about
 
 
 def of_pod(metadata: Field) -> Json:
     return _labels_and_annotations(metadata, NO_INJECTION | LEAVE_ALONE)
+
+
+def _of_object(metadata: Field, name: str) -> Json:
+    for key, field in metadata.entries().items():
+        if key not in ("name", "generateName", "namespace", "labels", "annotations"):
+            field.drop("it belongs to the old object")
+    identity = {"name": name, "namespace": metadata["namespace"].text()}
+    return filled(identity | _labels_and_annotations(metadata, {}, carried=QUEUE_LABEL))
 
 
 def _name(metadata: Field) -> str:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from trainyard.api import names
 from trainyard.api.model import Json
 from trainyard.api.pod_fields import amount
-from trainyard.api.spec import Spec
+from trainyard.api.spec import DEFAULT_GPU
 from trainyard.client.importing import metadata
 from trainyard.client.importing.fields import Field, filled
-from trainyard.client.importing.volumes import typed_volumes
+from trainyard.client.importing.volumes import SHARED_MEMORY, typed_volumes
 
-_GPU = Spec.model_fields["gpu_resource"].default
 _SET_PER_POD = "Trainyard sets it for each pod"
 _NOT_CARRIED = {
     "restartPolicy": "the whole group restarts together, up to restart.maxFailures",
@@ -102,7 +101,7 @@ def spec_fields(pod: PodTemplate, keep_volumes: bool = False) -> Json:
     spec, container = dict(pod.spec), dict(pod.container)
     typed = {key: container.pop(key, None) for key in ("image", "command", "args", "env", "envFrom")}
     typed |= {key: spec.pop(key, None) for key in ("nodeSelector", "tolerations")}
-    typed |= _sized(container.pop("resources", {}))
+    typed |= size_fields(container.pop("resources", {}))
     typed["timeouts"] = filled({"graceSeconds": spec.pop("terminationGracePeriodSeconds", None)})
     if not keep_volumes:
         fields, spec["volumes"], container["volumeMounts"] = typed_volumes(spec, container.get("volumeMounts", []))
@@ -110,7 +109,21 @@ def spec_fields(pod: PodTemplate, keep_volumes: bool = False) -> Json:
     return filled(typed | {"podTemplate": PodTemplate(pod.metadata, filled(spec), filled(container)).to_json()})
 
 
-def _sized(resources: Json) -> Json:
+def without_shared_memory(pod: PodTemplate) -> tuple[PodTemplate, Json]:
+    """Return the pod without its /dev/shm, if Trainyard's own can stand for that, and the field `sharedMemory`."""
+    mounts = pod.container.get("volumeMounts", [])
+    backing = [mount.get("name") for mount in mounts if mount["mountPath"] == SHARED_MEMORY]
+    volumes = [volume for volume in pod.spec.get("volumes", []) if volume["name"] in backing]
+    fields, _, other_mounts = typed_volumes(pod.spec | {"volumes": volumes}, mounts)
+    if "sharedMemory" not in fields or fields.pop("volumes"):
+        return pod, {}
+    spec = pod.spec | {"volumes": [volume for volume in pod.spec["volumes"] if volume not in volumes]}
+    container = pod.container | {"volumeMounts": other_mounts}
+    return PodTemplate(pod.metadata, filled(spec), filled(container)), filled(fields)
+
+
+def size_fields(resources: Json) -> Json:
+    """Return the fields gpusPerNode, gpuResource and resources for a container's requests and limits."""
     asked = resources.get("requests", {}) | resources.get("limits", {})
     gpus = [name for name in asked if name.endswith("/gpu")]
     if len(gpus) != 1:
@@ -120,7 +133,11 @@ def _sized(resources: Json) -> Json:
         raise ValueError(f"the request and the limit of {gpu} must be the same whole number")
     rest = {kind: {name: value for name, value in each.items() if name != gpu} for kind, each in resources.items()}
     count = int(amount(asked[gpu])) or None
-    return {"gpusPerNode": count, "gpuResource": gpu if count and gpu != _GPU else None, "resources": filled(rest)}
+    return {
+        "gpusPerNode": count,
+        "gpuResource": gpu if count and gpu != DEFAULT_GPU else None,
+        "resources": filled(rest),
+    }
 
 
 def limited(spec: Json, failures: int | None, **timeouts: int | None) -> Json:

@@ -29,15 +29,20 @@ def processes_of(field: Field) -> int | None:
     return None
 
 
-def for_pytorch(spec: Json, container: Field) -> Json:
-    """Return the spec with the container's command in the shortest form that starts the same processes."""
-    words = [*container["command"].words(), *container["args"].words()]
-    options_in_env = any(variable["name"].startswith("PET_") for variable in spec.get("env", []))
+def for_pytorch(spec: Json, container: Field, template: Json | None = None) -> Json:
+    """Return the spec with the container's command in the shortest form that starts the same processes.
+
+    `template` is the spec of the job's template, whose GPUs and variables decide that too.
+    """
+    words, template = [*container["command"].words(), *container["args"].words()], template or {}
+    variables = spec.get("env", []) + template.get("env", [])
+    options_in_env = any(variable["name"].startswith("PET_") for variable in variables)
+    one_rank = ranks_per_node(template | spec) == 1
     program = None
     if "command" in spec and not options_in_env:
         if (arguments := _after_torchrun(words)) is not None:
             program = _torchrun(arguments, spec.get("nodes", 1), container)
-        elif ranks_per_node(spec) == 1 and "torch.distributed.launch" not in words:  # else it starts processes itself
+        elif one_rank and "torch.distributed.launch" not in words:  # else it starts processes itself
             program = _python(words)
     if program:
         return filled({key: value for key, value in spec.items() if key not in ("command", "args")} | program)

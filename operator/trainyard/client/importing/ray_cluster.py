@@ -1,64 +1,63 @@
 """Converting the head and the worker groups of a RayJob's cluster."""
 
+from dataclasses import replace
+
+from trainyard.api import names
 from trainyard.api.model import Json
-from trainyard.client.importing import pods
+from trainyard.api.ray import MAIN_GROUP
+from trainyard.client.importing import pods, ray_groups, ray_sizes
 from trainyard.client.importing.fields import Field, filled
 from trainyard.client.importing.pods import PodTemplate
 
-FIXED_SIZE = "the cluster has a fixed size: suspend the job to change nodes"
 _STARTED_BY_AGENT = "Trainyard starts and watches Ray"
 _PLACEMENT = ("nodeSelector", "affinity")
-_USING_VOLUMES = {"volumes", "volumeMounts", "containers", "initContainers"}
 
 
-def spec_of(cluster: Field) -> Json:
+def spec_of(cluster: Field, queued: bool, overridden: set[str]) -> Json:
+    """Return the spec's fields for a cluster, without the containers' variables that `overridden` names."""
     cluster["rayVersion"].drop("the image decides it")
     cluster["authOptions"].drop("token authentication is always on")
-    for key in ("enableInTreeAutoscaling", "autoscalerOptions"):
-        cluster[key].drop(FIXED_SIZE)
-    head = _pod(cluster["headGroupSpec"].required())
-    sizes = {group: _size(group) for group in cluster["workerGroupSpecs"].items()}
-    if not any(sizes.values()):
-        for group in sizes:
-            group.drop("it has no replicas")
-        cluster["headGroupSpec"].remark("the head runs no tasks here, so its template became that of one worker")
-        return pods.spec_fields(head)
+    head_group = cluster["headGroupSpec"].required()
+    pod_of = {head_group: _pod(head_group, overridden)}
+    if not (plan := ray_sizes.plan(cluster, queued)):
+        head_group.remark("the head runs no tasks here, so its template became that of one worker")
+        return pods.spec_fields(pod_of[head_group])
 
-    chosen = max(sizes, key=lambda group: (bool(sizes[group]), _has_gpus(group), sizes[group]))
-    alike = [group for group in sizes if group["template"].value == chosen["template"].value]
-    for group in sizes:
-        if group not in alike:
-            group.drop(f"all workers are alike, and follow {chosen.path}")
-    worker, *_ = [_pod(group) for group in alike]
+    further = [workers.group for workers in plan.others]
+    pod_of |= {group: _pod(group, overridden) for group in dict.fromkeys([*plan.main, *further])}
+    for group in plan.main:
+        if group not in further and group["groupName"].text() != MAIN_GROUP:
+            group["groupName"].drop(f"these are the job's main workers, whose group is named {MAIN_GROUP}")
+    shared_memory: Json = {}
+    if further:
+        shared_memory = pods.without_shared_memory(pod_of[plan.main[0]])[1]
+        for group, pod in pod_of.items():
+            pod_of[group], size = pods.without_shared_memory(pod)
+            if size and (group in further or group is head_group):
+                group["template"].remark("only main workers keep the size of /dev/shm: others get their memory limit")
+
+    head, worker = pod_of[head_group], pod_of[plan.main[0]]
     own = _differences(head, worker)
-    spec = pods.spec_fields(worker, keep_volumes=bool(_USING_VOLUMES & (own.spec | own.container).keys()))
+    groups = ray_groups.entries({workers: pod_of[workers.group] for workers in plan.others}, worker)
+    patches = [own.to_json(), *(group.get("podTemplate", {}) for group in groups)]
+    spec = pods.spec_fields(worker, keep_volumes=any(map(_may_name_volumes, patches))) | shared_memory
     settings = filled({"resources": head.container.get("resources"), "podTemplate": own.to_json()})
-    return spec | {"nodes": sum(sizes[group] for group in alike), "ray": filled({"head": settings})}
+    return spec | {"nodes": plan.nodes, "ray": filled({"head": settings, "groups": groups})}
 
 
-def _size(group: Field) -> int:
-    """Return the workers that KubeRay would start with, or one if it would scale up from none."""
-    wanted, least, most = (group[key].count() for key in ("replicas", "minReplicas", "maxReplicas"))
-    replicas = max(wanted or 0, least or 0) or most or 0
-    if most is not None:
-        replicas = min(replicas, most)
-    for key in ("replicas", "minReplicas", "maxReplicas"):
-        if group[key].value != replicas:
-            group[key].drop(FIXED_SIZE)
-    if replicas > 1 and not (wanted or least):  # maxReplicas is often a mere ceiling, up to 2**31 - 1
-        group["maxReplicas"].drop(f"one worker is assumed, as {FIXED_SIZE}")
-        replicas = 1
-    return replicas * (group["numOfHosts"].count() or 1)
+def _may_name_volumes(patch: Json) -> bool:
+    """Return whether a podTemplate may refer to the main workers' volumes, which must then keep their names."""
+    spec = patch.get("spec", {})
+    containers = spec.get("containers", [])
+    return bool({"volumes", "initContainers"} & spec.keys()) or any(
+        "volumeMounts" in container or container["name"] != names.CONTAINER for container in containers
+    )
 
 
-def _has_gpus(group: Field) -> bool:
-    resources = pods.main_container(group["template"])["resources"]
-    return any(name.endswith("/gpu") for kind in ("requests", "limits") for name in resources[kind].entries())
-
-
-def _pod(group: Field) -> PodTemplate:
-    group["groupName"].drop("there is one group of workers")
+def _pod(group: Field, overridden: set[str]) -> PodTemplate:
     group["rayStartParams"].drop("Ray's CPUs, GPUs and memory follow the pod's resources; see also ray.dashboard")
+    for key in ("labels", "resources"):
+        group[key].drop(f"tasks choose a group by the Ray label {names.WORKER_GROUP_LABEL}")
     for key in ("serviceType", "headService", "enableIngress"):
         group[key].drop("the head is not exposed")
     main = pods.main_container(group["template"])
@@ -66,7 +65,9 @@ def _pod(group: Field) -> PodTemplate:
         main[key].drop(_STARTED_BY_AGENT)
     if "ray stop" in str(main["lifecycle"]["preStop"].value):
         main["lifecycle"]["preStop"].drop(_STARTED_BY_AGENT)
-    return pods.read(group["template"], main)
+    pod = pods.read(group["template"], main)
+    env = [variable for variable in pod.container.get("env", []) if variable["name"] not in overridden]
+    return replace(pod, container=filled(pod.container | {"env": env}))
 
 
 def _differences(head: PodTemplate, worker: PodTemplate) -> PodTemplate:

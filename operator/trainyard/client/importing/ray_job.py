@@ -20,14 +20,19 @@ _NOT_CARRIED = {
 }
 
 
-def spec_of(job: Field) -> Json:
+def spec_of(job: Field, queued: bool) -> Json:
     entrypoint = job["entrypoint"].text() or ""
     if not entrypoint.strip():
         raise ValueError(f"{job['entrypoint'].path} is missing: a TrainingJob needs a driver to run")
     for key, reason in _NOT_CARRIED.items():
         job[key].drop(reason)
-    spec = _existing(job) if job["clusterSelector"] else ray_cluster.spec_of(job["rayClusterSpec"].required())
-    spec = runtime_env.applied(spec, job["runtimeEnvYAML"]) | programs.for_ray(entrypoint)
+    environment = runtime_env.read(job["runtimeEnvYAML"])
+    if job["clusterSelector"]:
+        spec = _existing(job)
+    else:  # as in Ray, the environment's variables win over those of every container
+        overridden = {variable["name"] for variable in environment["env"]}
+        spec = ray_cluster.spec_of(job["rayClusterSpec"].required(), queued, overridden)
+    spec |= environment | {"env": spec.get("env", []) + environment["env"]} | programs.for_ray(entrypoint)
     spec = pods.limited(
         spec,
         job["backoffLimit"].count(),

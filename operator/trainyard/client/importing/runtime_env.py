@@ -10,16 +10,14 @@ from trainyard.client.importing.programs import escaped
 from trainyard.client.manifests import yaml_text
 
 
-def applied(spec: Json, text: Field) -> Json:
-    """Return the spec with the environment's packages and variables, which win over the container's as in Ray."""
+def read(text: Field) -> Json:
+    """Return the spec's fields `env` and `pip` for the environment."""
     environment = text.parsed_as(_parsed(text))
     environment["working_dir"].drop("give the code in code.files, code.configMap or code.uri (an archive on S3)")
     environment["py_modules"].drop("put them in code, or install them with pip")
     environment["conda"].drop("list the packages in pip, or build them into the image")
-    variables = _variables(environment["env_vars"])
-    kept = [variable for variable in spec.get("env", []) if variable["name"] not in variables]
-    env = kept + [{"name": name, "value": value} for name, value in variables.items()]
-    return spec | {"env": env, "pip": _requirements(environment["pip"]) + _requirements(environment["uv"])}
+    env = [{"name": name, "value": value} for name, value in _variables(environment["env_vars"]).items()]
+    return {"env": env, "pip": _requirements(environment["pip"]) + _requirements(environment["uv"])}
 
 
 def _parsed(field: Field) -> object:

@@ -2,6 +2,7 @@
 
 from trainyard.api.model import Json
 
+SHARED_MEMORY = "/dev/shm"
 _MOUNT_OPTIONS = {"name", "mountPath", "subPath", "readOnly"}
 
 
@@ -20,7 +21,7 @@ def typed_volumes(pod: Json, mounts: list[Json]) -> tuple[Json, list[Json], list
             fields["volumes"] += [
                 typed | each | ({"readOnly": True} if "readOnly" in typed else {}) for each in options
             ]
-        elif plain and own == [{"name": volume["name"], "mountPath": "/dev/shm"}] and _is_memory(source):
+        elif plain and own == [{"name": volume["name"], "mountPath": SHARED_MEMORY}] and _is_memory(source):
             fields["sharedMemory"] = source["emptyDir"].get("sizeLimit")
         else:
             left.append(volume)
