@@ -1,6 +1,6 @@
 import pytest
 
-from trainyard_agent.in_rank.ray_train import shortage
+from trainyard_agent.in_rank.ray_train import misfit, shortage
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,19 @@ from trainyard_agent.in_rank.ray_train import shortage
 def test_what_would_wait_for_ever_is_refused(workers, each, streams, words):
     problem = shortage(workers, each, {"CPU": 2, "GPU": 4}, streams)
     assert problem is None if words is None else words in problem
+
+
+@pytest.mark.parametrize(
+    ("workers", "each", "fits"),
+    [
+        (4, {"GPU": 1}, True),
+        (5, {"GPU": 1}, False),
+        (8, {"GPU": 0.5}, True),
+        (3, {"CPU": 4, "GPU": 1}, False),  # the cluster has enough of both, but on different nodes
+        (6, {"CPU": 4}, True),
+        (100, {}, True),
+    ],
+)
+def test_each_worker_must_fit_one_node_of_a_group(workers, each, fits):
+    groups = {"workers": {"nodes": 2, "CPU": 4, "GPU": 2}, "cpu": {"nodes": 1, "CPU": 16, "GPU": 0}}
+    assert (misfit(workers, each, groups) is None) == fits

@@ -43,9 +43,9 @@ def test_the_schema_is_structural():
         assert node.get("default", "") is not None, path
 
 
-def test_only_the_pod_template_takes_unknown_fields():
+def test_only_pod_templates_and_the_pinned_template_take_unknown_fields():
     schemaless = {path for path, node in NODES.items() if node.get("x-kubernetes-preserve-unknown-fields")}
-    assert {path.rpartition(".")[2] for path in schemaless} == {"podTemplate"}
+    assert {path.rpartition(".")[2] for path in schemaless - {".status.template.spec"}} == {"podTemplate"}
 
 
 def test_exclusive_bounds_are_written_as_in_openapi_3_0():

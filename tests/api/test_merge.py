@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainyard.api.merge import merge
+from trainyard.api.merge import compose, merge
 
 A, B = {"name": "a", "image": "1"}, {"name": "b", "image": "2"}
 
@@ -71,3 +71,23 @@ def test_merging_twice_is_merging_once_and_changes_no_input(base, patch):
     merged = merge(base, patch)
     assert merge(merged, patch) == merged
     assert (base, patch) == before
+
+
+directives = st.sampled_from([{}, {"$patch": "delete"}, {"$patch": "replace"}])
+changes = st.builds(dict.__or__, st.dictionaries(st.sampled_from("xy"), st.none() | st.integers(0, 1)), directives)
+changed_items = st.builds(
+    lambda by, start: start + [{"name": name, **change} for name, change in by.items()],
+    st.dictionaries(st.sampled_from("abc"), changes),
+    st.sampled_from([[], [{"$patch": "replace"}]]),
+)
+patches = st.fixed_dictionaries(
+    {}, optional={"containers": st.none() | changed_items, "env": changed_items, "labels": st.none() | changes}
+)
+
+
+@given(pods, patches, patches)
+def test_a_composed_patch_does_what_its_two_parts_do_in_turn(base, lower, upper):
+    def by_name(pod):
+        return {key: sorted(value, key=lambda item: item["name"]) if key != "labels" else value for key, value in pod}
+
+    assert by_name(merge(base, compose(lower, upper)).items()) == by_name(merge(merge(base, lower), upper).items())

@@ -32,9 +32,10 @@ def test_a_namespace_of_digits_stays_text(render):
     assert metadata["namespace"] == objects["ClusterRoleBinding"][0]["subjects"][0]["namespace"] == "2026"
 
 
-def test_the_crd_is_the_plain_one_and_outlives_the_release(render):
-    (crd,) = render()["CustomResourceDefinition"]
-    plain = yaml.safe_load((ROOT / "crds" / "trainingjobs.yaml").read_text())
+@pytest.mark.parametrize("plural", ["trainingjobs", "trainingtemplates"])
+def test_each_crd_is_the_plain_one_and_outlives_the_release(render, plural):
+    crd = named(render(), "CustomResourceDefinition", f"{plural}.trainyard.dev")
+    plain = yaml.safe_load((ROOT / "crds" / f"{plural}.yaml").read_text())
     assert (crd["metadata"]["name"], crd["spec"]) == (plain["metadata"]["name"], plain["spec"])
     assert crd["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
 

@@ -89,8 +89,10 @@ def test_the_optional_cluster_roles_can_be_set_either_way(render, values, suffix
 EDITABLE = {"trainingjobs", "trainingjobs/scale"}
 
 
-@pytest.mark.parametrize(("role", "writable"), [("view", set()), ("edit", EDITABLE), ("admin", EDITABLE)])
-def test_users_never_write_a_status(render, role, writable):
+@pytest.mark.parametrize(
+    ("role", "writable"), [("view", set()), ("edit", EDITABLE), ("admin", EDITABLE | {"trainingtemplates"})]
+)
+def test_users_never_write_a_status_and_only_admins_a_template(render, role, writable):
     body = named(render(), "ClusterRole", f"trainyard:operators:{role}")
     assert body["metadata"]["labels"][f"rbac.authorization.k8s.io/aggregate-to-{role}"] == "true"
     assert {resource for resource, verb in rights([body]) if verb in WRITES} == writable

@@ -10,7 +10,19 @@ from trainyard.client.manifests.admission import admit
 RAY = {"script": "a.py", "runtime": "Ray"}
 EXTERNAL = {"cluster": "External", "address": "http://ray.invalid"}
 ELASTIC, BATCH = {"elastic": {"minNodes": 1}}, {"data": "/d", "globalBatchSize": 8}
+GROUP, SCALED, QUEUED = {"name": "a"}, {"name": "a", "maxNodes": 2}, RAY | {"scheduling": {"queue": "a"}}
 BROKEN = [
+    (RAY | {"ray": {"groups": [{"name": "workers"}]}}, "spec.ray.groups.0: workers and headgroup name"),
+    (RAY | {"ray": {"groups": [GROUP | {"nodes": 0}]}}, "spec.ray.groups.0: a group with nodes: 0 needs"),
+    (RAY | {"ray": {"groups": [SCALED | {"nodes": 3}]}}, "spec.ray.groups.0: maxNodes must be at least"),
+    (RAY | {"ray": {"groups": [GROUP | {"idleSeconds": 1}]}}, "spec.ray.groups.0: idleSeconds is for"),
+    (RAY | {"ray": EXTERNAL | {"groups": [GROUP]}}, "spec.ray: an external Ray cluster has its own"),
+    (RAY | {"ray": {"groups": [GROUP, GROUP]}}, "spec.ray: each group needs a name"),
+    (RAY | {"ray": {"cluster": "Pods", "groups": [SCALED]}}, "spec.ray: maxNodes needs KubeRay's autoscaler"),
+    (QUEUED | {"ray": {"groups": [SCALED]}}, "spec: Kueue admits a fixed number"),
+    (QUEUED | {"ray": {"groups": [{"name": name} for name in "abcdefg"]}}, "spec: Kueue admits a job with at most"),
+    (RAY | {"ray": {"groups": [GROUP]}} | ELASTIC, "spec: elastic is for a job with one kind"),
+    ({"interactive": {}, "runtime": "Ray", "ray": {"groups": [SCALED]}}, "spec: a warm cluster's client sends"),
     ({"script": "a.py", "module": "a"}, "spec: give at most one of"),
     ({"trainer": {"averaging": {}}, "args": []}, "spec: a trainer takes no args"),
     ({}, "spec: nothing to run"),

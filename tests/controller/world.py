@@ -11,6 +11,7 @@ from trainyard.api.job import Job
 from trainyard.api.spec import Spec
 from trainyard.api.status import Status
 from trainyard.cluster.cache import Cache
+from trainyard.controller.consistency.templates import to_look_up
 from trainyard.controller.members import member_names
 from trainyard.controller.observation import Observation, ReceivedReport, Refusal
 from trainyard.controller.orders import orders_for
@@ -55,7 +56,7 @@ class World:
         """For each attempt, the node rank and the number of nodes that each of its pods was started with."""
         self.room, self.quota = None, None
         """How many pods the nodes have room for, and how many the namespace may have."""
-        self.deleted = False
+        self.templates, self.deleted = {}, False
         self.rival_at = float("-inf")
         self.restart_operator()
 
@@ -68,8 +69,9 @@ class World:
         return member_names(self.job, self.status)
 
     def edit(self, **changes):
-        spec = Spec.model_validate(self.job.spec.to_json() | changes)
-        self.job = replace(self.job, spec=spec, version=next(self._versions), generation=self.job.generation + 1)
+        spec = Spec.model_validate(self.job.own_spec.as_written() | changes)
+        job = replace(self.job, spec=spec, unmerged=None, generation=self.job.generation + 1)
+        self.job = replace(job, version=next(self._versions)).with_template()
 
     # The operator
 
@@ -98,7 +100,8 @@ class World:
     def plan(self, fresh=False, refusal=None):
         pods = {pod.name: pod for pod in self.cache.all()}
         seen = Observation(self.seen_job, SETTINGS, self.now, pods, dict(self.reports), self.listening_since, fresh)
-        return reconcile(replace(seen, rival_at=self.rival_at, refusal=refusal))
+        template = (name := to_look_up(self.seen_job)) and self.templates.get(name, f"There is no {name}.")
+        return reconcile(replace(seen, rival_at=self.rival_at, refusal=refusal, template=template))
 
     def operate(self, write_fails=False, actions=None, refusal=None):
         """One pass. It gets through `actions` of its actions."""
@@ -111,7 +114,7 @@ class World:
                 self.seen_job = self.job
                 return None
             stored = Status.model_validate(plan.status.to_json())
-            self.seen_job = self.job = replace(self.job, status=stored, version=next(self._versions))
+            self.seen_job = self.job = replace(self.job, status=stored, version=next(self._versions)).with_template()
             self.statuses.append(stored)
         self.events += plan.events
         self.deleted |= plan.actions.delete_job

@@ -73,7 +73,8 @@ RayJob:
           resources: {limits: {cpu: 8}}
           nodeSelector: {}
           tolerations: [{key: spot, operator: Exists}]
-          podTemplate: {spec: {containers: [{name: trainer, image: "team/reading:4", env: [{name: MODE, value: read}]}]}}
+          podTemplate:
+            spec: {containers: [{name: trainer, image: "team/reading:4", env: [{name: MODE, value: read}]}]}
   named:
     - spec.runtimeEnvYAML.working_dir
     - spec.rayClusterSpec.enableInTreeAutoscaling

@@ -95,3 +95,5 @@ def test_gpus_are_counted_by_the_driver_and_a_ray_head_gets_none(monkeypatch, tm
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert gpus.shares(Spec(script="a.py", runtime="Ray", nodes=2, gpus_per_node=1)) == ["", "0", "1"]
+    groups = [{"name": "cpu"}, {"name": "gpu", "gpusPerNode": 2}]
+    assert gpus.shares(Spec.model_validate({"runtime": "Ray", "ray": {"groups": groups}})) == ["", "", "", "0,1"]
