@@ -10,6 +10,7 @@ from tests.controller.test_ray import counts
 from tests.controller.world import World
 from trainyard.controller.observation import Observation
 from trainyard.controller.orders import orders_for
+from trainyard.controller.pods.pod_faults import without_autoscaler
 from trainyard.controller.pods.state import PodState
 from trainyard.controller.ray.kuberay import wanted_cluster
 
@@ -98,6 +99,18 @@ def test_the_loss_of_a_worker_that_was_not_drained_is_counted(least):
     world.evict(world.in_group()[0])
     status = world.settle(5)
     assert (counts(status), status.reason, status.nodes.summary) == ((1, 0, 1), "Training", "2/2")
+
+
+def test_the_autoscalers_death_is_no_symptom_of_a_workers_loss_and_brings_a_new_head():
+    world = Autoscaled(1)
+    world.evict(world.in_group()[0])
+    world.settle(5)
+    [head] = world.in_group(None)
+    states = {"trainer": {"running": {}}, "autoscaler": {"terminated": {"exitCode": 1, "reason": "Error"}}}
+    world.change(head, fault=without_autoscaler(states))
+    status = world.settle(10)
+    assert (counts(status), status.last_failure.reason, status.reason) == ((2, 1, 1), "AutoscalerDied", "Training")
+    assert head not in world.pods
 
 
 STEPS = st.sampled_from(["up", "down", "evict", "fail", "restart", "pass", "settle"])

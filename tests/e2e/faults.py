@@ -79,15 +79,17 @@ def dropping(node, *match, chains=("INPUT", "OUTPUT", "FORWARD")):
             on_node(node, "iptables", "--wait", "-t", "mangle", "--delete", chain, *match, "-j", "DROP")
 
 
-def container_of(pod):
-    return pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+def container_of(pod, name=None):
+    states = pod["status"]["containerStatuses"]
+    wanted = name or pod["spec"]["containers"][0]["name"]
+    return next(state for state in states if state["name"] == wanted)["containerID"].partition("://")[2]
 
 
-def kill_container(pod, signal="SIGKILL"):
+def kill_container(pod, signal="SIGKILL", name=None):
     """Signal the pod's container from its node, since nothing inside a container can SIGKILL its first process."""
     if pod["metadata"]["namespace"] == OPERATOR_NAMESPACE:
         disrupts(f"sending {signal} to the operator")
-    on_node(pod["spec"]["nodeName"], *CONTAINERD, "tasks", "kill", f"--signal={signal}", container_of(pod))
+    on_node(pod["spec"]["nodeName"], *CONTAINERD, "tasks", "kill", f"--signal={signal}", container_of(pod, name))
 
 
 def kill_sandbox(pod):

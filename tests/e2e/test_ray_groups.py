@@ -128,7 +128,7 @@ def test_the_autoscaler_adds_and_removes_workers_and_only_a_real_loss_is_counted
         eventually(lambda: not in_group(job, "gpu"), job.story)
         assert [event["reason"] for event in job.events()].count("ScaledDown") == 2
 
-        kubectl(*inside, "autoscaler", "--", "sh", "-c", "kill 1", check=False)
+        faults.kill_container(head, name="autoscaler")
         assert job.until(attempt=2)["lastFailure"]["reason"] == "AutoscalerDied"
         want(job, 1)
         nodes(job, "2/2")

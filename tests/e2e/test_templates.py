@@ -94,7 +94,8 @@ def test_the_chart_brings_the_crd_and_shared_templates_in_one_upgrade_and_then_m
             "templates": {"shared": site and {"spec": spec}},
             "rbac": {"templateReaders": [{"kind": "User", "name": "reader"}] if site else []},
         }
-        helm("upgrade", "trainyard", ROOT / "charts/trainyard", "--reuse-values", "-f", "-", given=json.dumps(values))
+        chart = ROOT / "charts/trainyard"
+        helm("upgrade", "trainyard", chart, "--reset-then-reuse-values", "-f", "-", given=json.dumps(values))
 
     def shared():
         return kubectl("get", "tt", "-n", OPERATOR_NAMESPACE, "-o", "jsonpath={..env[0].value}", "--as=reader")

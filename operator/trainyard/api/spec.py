@@ -29,7 +29,7 @@ CHANGES_RANKS = "(has(self.elastic) || has(self.spareNodes) && self.spareNodes >
 
 DEFAULT_GPU = "nvidia.com/gpu"
 MAX_QUEUED_GROUPS = 6
-"""Kueue admits 8 kinds of pod together, and the head and the main workers are two of them."""
+"""Kueue before 0.18 admits 8 kinds of pod together, and the head and the main workers are two of them."""
 NOTHING_TO_RUN = "nothing to run: give a trainer, script, module or command, or an image with its own entrypoint"
 PIP_NEEDS_AGENT = "pip and progress need the agent: give the image's entrypoint as command"
 EXTERNAL_SCHEDULES = "an external Ray cluster schedules its own jobs: leave scheduling.queue and scheduling.gang out"

@@ -97,7 +97,7 @@ def without_autoscaler(states: dict[str, Json]) -> Fault | None:
     if not (end and "running" in states.get(names.CONTAINER, {})):
         return None
     summary = f"lost its autoscaler, which exited with code {end.get('exitCode')} ({end.get('reason')})"
-    return pod_fault(Kind.ERROR, Reason.AUTOSCALER_DIED, summary, detail=end.get("message", ""))
+    return pod_fault(Kind.SIGNAL, Reason.AUTOSCALER_DIED, summary, detail=end.get("message", ""))
 
 
 def ending(status: Json, states: dict[str, Json]) -> Fault | None:
