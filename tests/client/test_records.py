@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from trainyard.client import Pod
+from trainyard.client import Pod, debugging
 from trainyard.client.logs.job_logs import Logs
+from trainyard.client.pods.line import Line
 from trainyard.client.records import parse_job
+from trainyard.views import explanation, job_page
 
 
 def stored(name):
@@ -43,3 +46,14 @@ def test_a_rank_selects_the_pod_that_kuberay_made_for_it(first_release):
         body["status"] |= {"kubeRayPods": names, "group": {"version": 99}}
     logs = Logs(None, parse_job(body), rank=2)
     assert [name for name in names if logs.covers(Pod(name, None, "worker", "a", "Running", True, False))] == [names[2]]
+
+
+def test_shell_stacks_and_the_page_know_the_ranks_of_kuberays_pods(monkeypatch):
+    job = parse_job(stored("1-kuberay-running"))
+    names = job.status.kube_ray_pods
+    pods = [Pod(name or "driver", None if name else 0, "", "a", "Running", True, False) for name in names]
+    access = SimpleNamespace(name=job.name, job=lambda: job, pods=lambda: pods, join=lambda pod, *_: pod)
+    monkeypatch.setattr(Line, "ask", lambda line, _: {"stacks": [{"rank": 0, "place": line.pod.name}]})
+    assert debugging.shell(access, 2, [], tty=False) == names[2]
+    assert [stack.place for stack in debugging.stacks(access, 2)] == [names[2]]
+    assert job_page.overview(explanation.explain(job, [], "", 0), False, 0)["ranks"] == len(names)

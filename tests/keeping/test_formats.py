@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from trainyard.client import KeptJob, TrainyardError
 from trainyard.client.kept import logs
-from trainyard.client.records import Choice
+from trainyard.client.ranks import Choice
 from trainyard_agent.logs.sinks import Output
 from trainyard_agent.store import history_sink, spool
 from trainyard_checkpoint.storage import locate

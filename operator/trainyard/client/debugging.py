@@ -8,7 +8,8 @@ from trainyard.api.model import Json
 from trainyard.client.errors import TrainyardError, Unreachable
 from trainyard.client.pods.access import Access
 from trainyard.client.pods.line import Line, each
-from trainyard.client.records import Choice, Pod, ranks_per_node
+from trainyard.client.ranks import Choice, node_rank_of, ranks_per_node
+from trainyard.client.records import Pod
 from trainyard.client.usage import RankUsage, in_record
 
 
@@ -25,19 +26,23 @@ class Stack:
 def shell(access: Access, rank: int, words: list[str], tty: bool) -> int:
     """Run a shell, or the given command, with a rank's variables, and return its exit code."""
     job = access.job()
-    Choice.of(job, rank)
+    Choice.of(job, rank)  # which refuses a rank that the job lacks
     node = rank // (ranks_per_node(job) or 1)
-    with _lines(access, lambda pod: pod.node_rank == node) as [line, *_]:
+    with _lines(access, lambda pod: node_rank_of(pod, job) == node) as [line, *_]:
         _ask(line, "hello")
         return access.join(line.pod.name, ["shell", str(rank), *words], tty)
 
 
 def stacks(access: Access, rank: int | None = None) -> list[Stack]:
     """Return where each rank stands, or one does. The ranks go on undisturbed."""
-    on_ray = access.job().spec.uses_ray
+    job = access.job()
+
+    def rank_of(pod: Pod, stack: Json) -> int:
+        return (node_rank_of(pod, job) or 0) if job.spec.uses_ray else int(stack["rank"])
+
     with _lines(access) as lines:
         found = [
-            Stack((line.pod.node_rank or 0) if on_ray else stack["rank"], stack["place"], stack.get("dump", ""))
+            Stack(rank_of(line.pod, stack), stack["place"], stack.get("dump", ""))
             for line, answer in zip(lines, each(lines, lambda line: _ask(line, "stacks")), strict=True)
             for stack in answer["stacks"]
         ]

@@ -3,13 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from trainyard.api import names, roles
+from trainyard.api import names
 from trainyard.api.job import Job
 from trainyard.api.model import Json, epoch
 from trainyard.api.status import public_status
 from trainyard.api.text import plain
-from trainyard.client.errors import TrainyardError
-from trainyard.runtimes.sizing import sized
 
 RANK_PREFIX = re.compile(rb"\[rank (\d{1,9})\] ")
 TERMINATING = "Terminating"
@@ -89,29 +87,6 @@ class LogLine:
         return self.data.decode(errors="replace").rstrip("\r\n")
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
-    """Whose lines are wanted. None stands for everybody's."""
-
-    node: int | None = None
-    rank: int | None = None
-    """It is set only where the agent marks each line with its rank."""
-    text: bytes = b""
-    """What a line of the history must hold, in lower case."""
-
-    @classmethod
-    def of(cls, job: Job, rank: int | None) -> "Choice":
-        """Return the choice of one rank. Under a command and on Ray, that is a node rank."""
-        per_node = ranks_per_node(job)
-        if per_node and job.spec.changes_ranks and (rank or 0) >= 0:  # any pod may have had the rank
-            return cls(None, rank)
-        added = sum((group.max_nodes or group.nodes) - group.nodes for group in job.spec.groups)
-        count = (roles.group_size(job.status.ray_cluster, job.spec) + added) * (per_node or 1)
-        if rank is not None and not 0 <= rank < count:
-            raise TrainyardError(f"{job.name} has no rank {rank}: its ranks are 0 to {count - 1}")
-        return cls(None if rank is None else rank // (per_node or 1), rank if per_node else None)
-
-
 def parse_job(body: Json) -> Job:
     """Return the job without status.group, which is the operator's own and may be in any release's format."""
     try:
@@ -124,14 +99,3 @@ def belongs(pod: Json, job: Job) -> bool:
     """Say whether the pod is this job's. The pods of a deleted job of the same name may still be there."""
     owners = [owner["uid"] for owner in pod["metadata"].get("ownerReferences", [])]
     return job.uid in (*owners, pod["metadata"]["labels"].get(names.JOB_UID_LABEL))
-
-
-def ranks_per_node(job: Job) -> int | None:
-    """Return the ranks in each pod, or None where the agent does not start them, and so cannot mark their lines."""
-    spec = job.spec
-    if spec.uses_ray or not (spec.trainer or spec.script or spec.module or spec.interactive):
-        return None
-    try:
-        return sized(spec, {}).processes
-    except (ValueError, LookupError, TypeError, AttributeError):  # the job's status says what is wrong with its spec
-        return None

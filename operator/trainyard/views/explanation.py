@@ -10,7 +10,7 @@ from trainyard.api import template
 from trainyard.api.model import Json, timestamp
 from trainyard.api.reasons import Reason
 from trainyard.client import Client, Event, Job, KeptJob, LogLine, TrainyardError
-from trainyard.client.records import ranks_per_node
+from trainyard.client.ranks import ranks_per_node
 from trainyard.views import summaries
 from trainyard.views.advice import advice
 from trainyard.views.timeline import timeline

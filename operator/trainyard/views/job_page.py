@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterator
 
-from trainyard.api import roles
 from trainyard.api.model import Json, epoch
 from trainyard.api.reasons import KNOWN, Category, Reason
 from trainyard.api.status import AttemptRecord
 from trainyard.client import Job
-from trainyard.client.records import ranks_per_node
+from trainyard.client.ranks import rank_count
 from trainyard.views import job_list, summaries
 from trainyard.views.explanation import Explanation
 
@@ -20,12 +19,11 @@ PAUSES: dict[str, str] = {Reason.SUSPENDED: "suspended", Reason.EDITED: "suspend
 def overview(explained: Explanation, archived: bool, now: float) -> Json:
     job, status = explained.job, explained.job.status
     events = [dataclasses.asdict(event) for event in explained.timeline[-MAX_EVENTS:]]
-    per_node = ranks_per_node(job)
     return job_list.row(job, archived) | {
         "finished": status.finished,
         "suspend": job.spec.suspend,
         "wantedNodes": job.spec.nodes,
-        "ranks": job.spec.nodes * per_node if per_node else roles.nodes_wanted(None, job.spec) + job.spec.uses_ray,
+        "ranks": rank_count(job),
         "size": summaries.size(job.spec, status),
         "attempt": status.attempt,
         "metrics": (status.progress and status.progress.metrics) or {},

@@ -10,7 +10,7 @@ from trainyard.api.model import Json
 from trainyard.api.spec import Spec
 from trainyard.api.text import duration
 from trainyard.client import Job, Pod
-from trainyard.client.records import ranks_per_node
+from trainyard.client.ranks import ranks_per_node
 from trainyard.views.differences import differences
 from trainyard.views.job_list import gpus
 

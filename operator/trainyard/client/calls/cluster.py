@@ -18,7 +18,7 @@ from trainyard.client.calls.session import Session
 from trainyard.client.calls.values import Payload
 from trainyard.client.errors import Busy, ObjectLost, RankLost, TrainyardError, Unreachable
 from trainyard.client.pods.line import CHUNK, each
-from trainyard.client.records import ranks_per_node
+from trainyard.client.ranks import ranks_per_node
 
 T = TypeVar("T")
 

@@ -12,7 +12,8 @@ from trainyard.client.errors import TrainyardError
 from trainyard.client.kept import access, download, logs, metrics
 from trainyard.client.kept.download import Fetched
 from trainyard.client.kept.metrics import Row
-from trainyard.client.records import Choice, LogLine, parse_job
+from trainyard.client.ranks import Choice
+from trainyard.client.records import LogLine, parse_job
 from trainyard.client.usage import RankUsage
 from trainyard_store import job_folder, job_records
 from trainyard_store.job_folder import JobFolder

@@ -5,7 +5,8 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from trainyard.client.records import Choice, LogLine
+from trainyard.client.ranks import Choice
+from trainyard.client.records import LogLine
 from trainyard_checkpoint.storage import Location
 from trainyard_store import segments
 from trainyard_store.job_folder import JobFolder, numbers_in

@@ -11,7 +11,8 @@ from trainyard.api.job import Job
 from trainyard.client.errors import TrainyardError
 from trainyard.client.kept.jobs import KeptJob
 from trainyard.client.logs.beginning import ANNOUNCEMENT
-from trainyard.client.records import Choice, LogLine
+from trainyard.client.ranks import Choice
+from trainyard.client.records import LogLine
 
 NUMBER = re.compile(re.escape(ANNOUNCEMENT) + rb" ?([0-9]{1,9})\b")
 U = TypeVar("U")

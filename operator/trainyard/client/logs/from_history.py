@@ -8,7 +8,8 @@ from trainyard.api.job import Job
 from trainyard.api.model import epoch
 from trainyard.client.errors import TrainyardError
 from trainyard.client.kept import access, logs
-from trainyard.client.records import Choice, LogLine, Pod
+from trainyard.client.ranks import Choice
+from trainyard.client.records import LogLine, Pod
 from trainyard_store.job_folder import JobFolder
 
 SKEW_SECONDS = 2

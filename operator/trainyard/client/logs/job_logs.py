@@ -9,7 +9,8 @@ from trainyard.client.errors import Refused, Unreachable
 from trainyard.client.feed import Stop
 from trainyard.client.logs.from_history import Supplement
 from trainyard.client.logs.pod_log import DENIED, PodLog
-from trainyard.client.records import Choice, LogLine, Pod
+from trainyard.client.ranks import Choice, node_rank_of
+from trainyard.client.records import LogLine, Pod
 
 
 class Logs:
@@ -26,9 +27,7 @@ class Logs:
 
     def covers(self, pod: Pod) -> bool:
         """Say whether this pod holds the rank that was asked for."""
-        of_kuberay = self._job.status.kube_ray_pods or []
-        node_rank = of_kuberay.index(pod.name) if pod.name in of_kuberay else pod.node_rank
-        return self._choice.node in (None, node_rank)
+        return self._choice.node in (None, node_rank_of(pod, self._job))
 
     def so_far(self, pods: list[Pod], stop: Stop) -> Iterator[LogLine]:
         """Return the lines that are there now, merged by time. `tail` does not apply to pods that start later."""
