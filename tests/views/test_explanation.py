@@ -4,9 +4,11 @@ import pytest
 
 from trainyard.api.failure import Failure
 from trainyard.api.reasons import Reason
+from trainyard.api.status import AttemptRecord
 from trainyard.client import Event, Job, LogLine, Phase, Spec, Status
 from trainyard.views.advice import advice
 from trainyard.views.explanation import gather
+from trainyard.views.timeline import timeline
 from trainyard.views.tracebacks import whole_traceback
 
 
@@ -59,3 +61,13 @@ def test_a_running_job_gets_advice_on_its_warnings_and_none_on_its_past():
 def test_a_reason_of_the_programs_own_points_to_its_log():
     failed = job(phase=Phase.FAILED, reason="MadeUp", last_failure=Failure(reason="MadeUp", message="{odd}"))
     assert advice(failed, [], 0) == ["Follow the message above. The output may say more: trainyard logs job -n ns"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "warns"),
+    [("Resizing", False), ("Refreshing", False), ("Suspended", False), ("Evicted", True), ("MadeUp", True)],
+)
+def test_the_timeline_warns_only_of_an_attempt_that_ended_in_a_fault(reason, warns):
+    time = "2030-01-01T00:00:00Z"
+    attempt = AttemptRecord(number=1, nodes=1, start_time=time, end_time=time, reason=reason, message="")
+    assert timeline(job(attempts=[attempt]), [])[-1].warning == warns

@@ -4,12 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 
 from trainyard.api.model import Json, epoch
-from trainyard.api.reasons import KNOWN, Category, Reason
+from trainyard.api.reasons import KNOWN, Reason
 from trainyard.api.status import AttemptRecord
 from trainyard.client import Job
 from trainyard.client.ranks import rank_count
 from trainyard.views import job_list, summaries
 from trainyard.views.explanation import Explanation
+from trainyard.views.timeline import ended_in_fault
 
 MAX_EVENTS = 100
 PAUSES: dict[str, str] = {Reason.SUSPENDED: "suspended", Reason.EDITED: "suspended", Reason.REFRESHING: "waiting"}
@@ -71,9 +72,7 @@ def _kind(attempt: AttemptRecord) -> str | None:
     """Return whether an attempt ended in a fault or a resize, or None if neither."""
     if attempt.reason in (Reason.RESIZING, Reason.RESIZED):
         return "resize"
-    known = KNOWN.get(attempt.reason or "")
-    planned = not attempt.reason or attempt.reason == Reason.SUSPENDED or (known and known.category == Category.NORMAL)
-    return None if planned else "fault"
+    return "fault" if ended_in_fault(attempt) else None
 
 
 def _attempt(job: Job, attempt: AttemptRecord) -> Json:
