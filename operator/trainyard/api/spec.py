@@ -318,6 +318,14 @@ class Spec(Model):
         return (self.ray and self.ray.groups) or []
 
     @property
+    def queue(self) -> str | None:
+        return self.scheduling.queue if self.scheduling else None
+
+    @property
+    def gang(self) -> str | None:
+        return self.scheduling.gang if self.scheduling else None
+
+    @property
     def autoscales(self) -> bool:
         return any(group.max_nodes for group in self.groups)
 

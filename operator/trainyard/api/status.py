@@ -227,6 +227,16 @@ class Status(Record):
         return self.checkpoint if self.checkpoint and self.checkpoint.uri else None
 
     @property
+    def steps_done(self) -> int:
+        """The step that the program last reported, or 0."""
+        return (self.progress and self.progress.step) or 0
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """The last value of each metric that the program has reported."""
+        return (self.progress and self.progress.metrics) or {}
+
+    @property
     def finished(self) -> bool:
         return self.phase in (Phase.SUCCEEDED, Phase.FAILED)
 

@@ -149,13 +149,12 @@ def why_incompatible(own: Spec, template: PinnedTemplate, check: Check = lambda 
 
 def _contradictions(spec: Spec) -> Iterator[str]:
     """Yield what the API server would have refused, had the job itself given the template's fields."""
-    queue, gang = (spec.scheduling.queue, spec.scheduling.gang) if spec.scheduling else (None, None)
     broken = {
         rules.NOTHING_TO_RUN: not (spec.has_agent or spec.image),
         rules.PIP_NEEDS_AGENT: spec.pip is not None and not spec.has_agent,
-        rules.EXTERNAL_SCHEDULES: spec.ray and spec.ray.address and (queue or gang),
-        rules.QUEUE_IS_FIXED: queue and spec.autoscales,
-        rules.QUEUE_HAS_FEW_GROUPS: queue and len(spec.groups) > rules.MAX_QUEUED_GROUPS,
+        rules.EXTERNAL_SCHEDULES: spec.ray and spec.ray.address and (spec.queue or spec.gang),
+        rules.QUEUE_IS_FIXED: spec.queue and spec.autoscales,
+        rules.QUEUE_HAS_FEW_GROUPS: spec.queue and len(spec.groups) > rules.MAX_QUEUED_GROUPS,
     }
     yield from (message for message, applies in broken.items() if applies)
     requests, limits = (spec.resources.requests or {}, spec.resources.limits or {}) if spec.resources else ({}, {})

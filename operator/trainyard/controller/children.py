@@ -36,8 +36,8 @@ def actions_for(status: Status, observation: Observation, runtime: Runtime) -> A
     else:
         actions = _advance(status, members, observation, runtime)
     pod_group, prune = queueing.wanted_group(status, observation), runtime.prunes(status, observation)
-    if spec.scheduling and spec.scheduling.gang:
-        prune += (Prune(scheduling.POD_GROUP_VERSIONS[spec.scheduling.gang], "PodGroup", pod_group),)
+    if spec.gang:
+        prune += (Prune(scheduling.POD_GROUP_VERSIONS[spec.gang], "PodGroup", pod_group),)
     return replace(
         actions,
         delete=(*actions.delete, *(Removal(pod, 1) for pod in strays), *(Removal(pod, 0) for pod in overdue)),
@@ -111,7 +111,7 @@ def _release(status: Status, members: list[Member], observation: Observation) ->
             continue
         if member.record.rank is None or (pod.started_at is None and not member.report):
             delete.append(Removal(pod, 1))
-        elif pod.fault and pod.fault.failure.reason == Reason.NODE_LOST:  # silence would not do: an agent may exit
+        elif pod.fault_reason == Reason.NODE_LOST:  # silence would not do: an agent may exit
             delete.append(Removal(pod, 0))
         elif not pod.told_to_end and (not member.has_agent or observation.now >= _exit_deadline(status, pod)):
             end.append(pod)

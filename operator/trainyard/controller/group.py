@@ -33,7 +33,7 @@ def with_size(status: Status, **changes: object) -> Status:
 
 def is_admitted_whole(status: Status, spec: Spec) -> bool:
     """Return whether another controller holds the number of pods fixed, so that a new `nodes` needs new pods."""
-    return bool(spec.scheduling and spec.scheduling.queue) or status.ray_cluster == RayCluster.KUBERAY
+    return bool(spec.queue) or status.ray_cluster == RayCluster.KUBERAY
 
 
 def records_of(status: Status) -> list[MemberRecord]:

@@ -117,4 +117,4 @@ class Liveness:
     def _stands_still(self, report: Report) -> bool:
         pace = report.pace
         limit = max(self._settings.silence_seconds / 2, SLOW_STEPS * (pace.seconds_per_step or 0))
-        return pace.first_step_seconds is not None and not pace.busy and pace.quiet_seconds > limit
+        return pace.has_stepped and not pace.busy and pace.quiet_seconds > limit

@@ -47,7 +47,7 @@ class Member(NamedTuple):
     @property
     def lost(self) -> bool:
         """Whether the member will never report again, and its node will not act on a deletion."""
-        return self.silent or bool(self.pod and self.pod.fault and self.pod.fault.failure.reason == Reason.NODE_LOST)
+        return self.silent or bool(self.pod and self.pod.fault_reason == Reason.NODE_LOST)
 
     @property
     def present(self) -> bool:
@@ -62,7 +62,7 @@ class Member(NamedTuple):
 
     @property
     def _lacks_autoscaler(self) -> bool:
-        return bool(self.pod and self.pod.fault and self.pod.fault.failure.reason == Reason.AUTOSCALER_DIED)
+        return bool(self.pod and self.pod.fault_reason == Reason.AUTOSCALER_DIED)
 
     @property
     def ready(self) -> bool:

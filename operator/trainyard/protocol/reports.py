@@ -83,6 +83,10 @@ class Pace(Message):
     frozen: bool = False
     """Whether a rank has been stopped by a signal."""
 
+    @property
+    def has_stepped(self) -> bool:
+        return self.first_step_seconds is not None
+
 
 class Stack(Message):
     """Where one rank's main thread stands."""

@@ -20,8 +20,8 @@ HEAD, WORKER = (roles.first_member(RayCluster.KUBERAY, member_id) for member_id 
 def cluster(job: Job, settings: Settings) -> Json:
     metadata = naming.metadata(job, naming.ray_cluster_name(job))
     metadata["labels"][names.JOB_UID_LABEL] = job.uid
-    if job.spec.scheduling and job.spec.scheduling.queue:
-        metadata["labels"][scheduling.QUEUE_LABEL] = job.spec.scheduling.queue
+    if job.spec.queue:
+        metadata["labels"][scheduling.QUEUE_LABEL] = job.spec.queue
     head = _group(job, settings, HEAD)
     trainer = head["template"]["spec"]["containers"][0]
     trainer["ports"] = [*trainer.get("ports", []), {"name": "gcs-server", "containerPort": ray.GCS_PORT}]

@@ -17,7 +17,7 @@ MAX_VALUE = 200
 
 def metrics(jobs: Sequence[Job]) -> list[Json]:
     """Return a row for each metric. Where its name says which way is better, `best` lists the best jobs' places."""
-    last = [(job.status.progress and job.status.progress.metrics) or {} for job in jobs]
+    last = [job.status.metrics for job in jobs]
     rows = []
     for name in sorted({name for own in last for name in own}, key=lambda name: (name != "loss", name)):
         values = [own.get(name) for own in last]

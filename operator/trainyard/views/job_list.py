@@ -18,7 +18,7 @@ SORT_KEYS: dict[str, Callable[[Job], Any]] = {
     "name": lambda job: job.name,
     "phase": lambda job: list(Phase).index(job.status.phase),
     "progress": lambda job: job.status.progress and job.status.progress.percent,
-    "loss": lambda job: number(_loss(job)),
+    "loss": lambda job: number(job.status.metrics.get("loss")),
     "eta": lambda job: job.status.progress and job.status.progress.eta_seconds,
     "nodes": lambda job: nodes_wanted(None, job.spec),
     "gpus": lambda job: gpus(job.spec),
@@ -63,7 +63,7 @@ def row(job: Job, archived: bool) -> Json:
         "totalSteps": progress and progress.total_steps,
         "percent": progress and progress.percent,
         "eta": progress and progress.eta,
-        "loss": _loss(job),
+        "loss": status.metrics.get("loss"),
         "nodes": status.nodes.summary if status.nodes and not status.finished else str(nodes_wanted(None, job.spec)),
         "gpus": gpus(job.spec),
         "goodput": status.time and status.time.goodput_percent,
@@ -92,7 +92,3 @@ def _phase(job: Job, archived: bool) -> str:
 def _searched(job: Job) -> str:
     labels = (f"{name}={value}" for name, value in job.labels.items())
     return " ".join([job.name, job.namespace, job.status.reason, job.status.message, *labels]).casefold()
-
-
-def _loss(job: Job) -> str | None:
-    return ((job.status.progress and job.status.progress.metrics) or {}).get("loss")

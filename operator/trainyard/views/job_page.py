@@ -27,7 +27,7 @@ def overview(explained: Explanation, archived: bool, now: float) -> Json:
         "ranks": rank_count(job),
         "size": summaries.size(job.spec, status),
         "attempt": status.attempt,
-        "metrics": (status.progress and status.progress.metrics) or {},
+        "metrics": status.metrics,
         "samplesPerSecond": status.progress and status.progress.samples_per_second,
         "time": status.time and status.time.to_json(),
         "notKept": status.not_kept,

@@ -97,7 +97,7 @@ def _job_row(job: Job, differs: str, now: float) -> Row:
         status.reason,
         status.nodes and status.nodes.summary,
         progress and progress.summary,
-        progress and (progress.metrics or {}).get("loss"),
+        status.metrics.get("loss"),
         progress and progress.eta,
         status.restarts,
         duration(max(0, now - job.created)),

@@ -20,7 +20,7 @@ def stalled_seconds(members: list[Member], timeouts: Timeouts) -> float | None:
     paces = [member.current.pace for member in members if member.current]
     if len(paces) < len(members):
         return None
-    stepped = any(pace.first_step_seconds is not None for pace in paces)
+    stepped = any(pace.has_stepped for pace in paces)
     if not stepped and timeouts.progress_seconds is None:  # many programs report nothing
         return None
     limit = timeouts.progress_seconds or WARNING_SECONDS

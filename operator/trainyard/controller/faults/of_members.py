@@ -20,7 +20,7 @@ def trouble_of(member: Member, observation: Observation) -> Fault | None:
         if member.silence.unreached:
             sign = f"has answered neither the operator nor the other pods for {settings.probe_seconds:g} s"
         return pod_fault(Kind.DISRUPTION, Reason.NODE_LOST, f"{sign}, so its node counts as lost")
-    if pod.told_to_end and pod.fault and pod.fault.failure.reason in (Reason.POD_DEADLINE, Reason.CONTAINER_KILLED):
+    if pod.told_to_end and pod.fault_reason in (Reason.POD_DEADLINE, Reason.CONTAINER_KILLED):
         return None
     if pod.ended and not pod.fault and member.has_agent:
         return pod_fault(Kind.DISRUPTION, Reason.EVICTED, "was stopped by its node")

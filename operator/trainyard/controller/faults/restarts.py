@@ -118,5 +118,5 @@ def _with_cause(status: Status, fault: Fault) -> Status:
 
 
 def _made_progress(status: Status, members: list[Member]) -> bool:
-    stepped = any(member.current and member.current.pace.first_step_seconds is not None for member in members)
+    stepped = any(member.current and member.current.pace.has_stepped for member in members)
     return stepped or group_of(status).ran_seconds >= LONG_ATTEMPT_SECONDS

@@ -94,6 +94,5 @@ def _recorded(status: Status, current: Round, written: WrittenSet, now: float) -
     stored = StoredSet(number=written.number, files=written.files, bytes=written.bytes, time=timestamp(now))
     after = Round(number=current.number, final=current.final, closed_at=now if current.final else None)
     status = with_group(status.but(artifacts=stored), round=after)
-    step = (status.progress and status.progress.step) or 0
-    advanced = not written.only_growth and not status.saved and step > group_of(status).streak.step
-    return with_group(status, streak=Streak(step=step)) if advanced else status
+    advanced = not written.only_growth and not status.saved and status.steps_done > group_of(status).streak.step
+    return with_group(status, streak=Streak(step=status.steps_done)) if advanced else status

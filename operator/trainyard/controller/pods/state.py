@@ -72,6 +72,10 @@ class PodState:
     removal: Fault | None = None
     """Why the cluster takes the pod away. `fault` is the same, unless the pod's node is said to be lost."""
 
+    @property
+    def fault_reason(self) -> str | None:
+        return self.fault.failure.reason if self.fault else None
+
     @classmethod
     def parse(cls, body: Json) -> "PodState":
         metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})

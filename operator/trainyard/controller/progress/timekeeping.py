@@ -76,7 +76,7 @@ def with_lost_steps(status: Status, members: list[Member]) -> Status:
 def _last_known_step(status: Status) -> int:
     """Return the status's step if it is this attempt's. The pod that reported it may be gone."""
     stepped = status.attempts and status.attempts[-1].number == status.attempt and status.attempts[-1].first_step
-    return (status.progress.step or 0) if stepped and status.progress else 0
+    return status.steps_done if stepped else 0
 
 
 def _wasting(clock: Clock, seconds: float) -> Clock:

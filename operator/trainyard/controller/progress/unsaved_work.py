@@ -17,13 +17,11 @@ LITTLE_LEFT_SECONDS = 60
 
 def warn_early(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     """Warn of a job that has run for a while, and shows no sign that it will save a checkpoint."""
-    spec, shown = observation.job.spec, status.progress
-    saves = _saves(members)
+    spec, saves, steps = observation.job.spec, _saves(members), status.steps_done
     if status.saved or saves is None or spec.artifacts:
         return Decision(status)
     if spec.checkpoint and (saves or spec.trainer or not runtime.runs_ranks):
         return Decision(status)
-    steps = bool(shown and shown.step)
     may_save_unseen = not (steps or spec.checkpoint) and (spec.volumes or spec.s3 or spec.hdfs or spec.pod_template)
     if may_save_unseen or is_nearly_done(status):
         return Decision(status)
@@ -42,9 +40,9 @@ def is_nearly_done(status: Status) -> bool:
 def warn_of_loss(status: Status, members: list[Member], spec: Spec, runtime: Runtime) -> Decision:
     setback = group_of(status).clock.setback
     kept = status.saved or (setback and setback.kept) or (spec.artifacts and status.artifacts)
-    if kept or spec.interactive or not (status.progress and status.progress.step):
+    if kept or spec.interactive or not status.steps_done:
         return Decision(status)
-    message = f"No checkpoint has been reported, so the {status.progress.step} steps done so far are lost."
+    message = f"No checkpoint has been reported, so the {status.steps_done} steps done so far are lost."
     return warnings.warn(status, {Reason.PROGRESS_LOST: f"{message} {_advice(spec, members, runtime)}"})
 
 

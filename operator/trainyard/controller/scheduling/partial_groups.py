@@ -21,7 +21,7 @@ def watch(status: Status, members: list[Member], observation: Observation, runti
     now, spec = observation.now, observation.job.spec
     placed = [member for member in members if member.pod and member.pod.node]
     partial = any(member.role.counts for member in placed) and any(_shut_out(member, status) for member in members)
-    if not partial or (spec.scheduling and (spec.scheduling.queue or spec.scheduling.gang)):
+    if not partial or spec.queue or spec.gang:
         return Decision(with_group(status, partial_since=None))
     since, limit = group_of(status).partial_since or now, spec.timeouts.gang_seconds
     status, due = with_group(status, partial_since=since), since + limit

@@ -87,8 +87,7 @@ def regrouped(status: Status, observation: Observation, runtime: Runtime) -> Sta
 
 def warn_if_ignored(status: Status, members: list[Member], observation: Observation, runtime: Runtime) -> Decision:
     """Warn if a pod that should wait in a queue has got a node without Kueue's knowledge."""
-    scheduling = observation.job.spec.scheduling
-    pods_queue = scheduling and scheduling.queue and not runtime.pod_owner(status, observation)
+    pods_queue = observation.job.spec.queue and not runtime.pod_owner(status, observation)
     ignored = pods_queue and any(member.pod and member.pod.node and not member.pod.kueue for member in members)
     return warnings.warn(status, {Reason.QUEUE_IGNORED: IGNORED}) if ignored else Decision(status)
 

@@ -67,7 +67,7 @@ def after_stage(
         status = phases.say(
             status, status.phase, status.reason, f"{status.message.partition('. ')[0].rstrip('.')}. {why}"
         )
-    stepped = [m.current for m in members if m.current and m.current.pace.first_step_seconds is not None]
+    stepped = [m.current for m in members if m.current and m.current.pace.has_stepped]
     changes = runtime.runs_ranks and stepped and all(report.batch_shares is None for report in stepped)
     return warnings.warn(status, {Reason.BATCH_CHANGES: BATCH_CHANGES} if changes else {}).after(decision.events)
 

@@ -101,7 +101,7 @@ def why_not_larger(status: Status, members: list[Member], spec: Spec) -> str:
 
 def _has_begun(member: Member) -> bool:
     report = member.current
-    return bool(report and (report.resumed or report.pace.first_step_seconds is not None))
+    return bool(report and (report.resumed or report.pace.has_stepped))
 
 
 def _is_starting(status: Status, training: list[Member]) -> bool:
@@ -113,4 +113,4 @@ def _is_starting(status: Status, training: list[Member]) -> bool:
 
 def _would_lose_work(status: Status, training: list[Member]) -> bool:
     saves = any(member.current and member.current.snapshot for member in training) or status.saved or status.artifacts
-    return bool(status.progress and status.progress.step) and not saves
+    return bool(status.steps_done) and not saves
