@@ -51,3 +51,8 @@ class Fault(Record):
     """Whether another attempt would fail in the same way."""
     graceful: bool = False
     """Whether every rank is still able to save."""
+
+    @classmethod
+    def of_job(cls, kind: Kind, reason: str, message: str, graceful: bool = False) -> "Fault":
+        """Return a fault that began in no pod, such as a suspension or a resize."""
+        return cls(kind=kind, summary=message, failure=Failure(reason=reason, message=message), graceful=graceful)

@@ -1,6 +1,7 @@
 """Reads and changes `status.group`, the operator's own record of a job."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Iterator
 
 from trainyard.api.group import Group, MemberRecord, Sizing
 from trainyard.api.ray import RayCluster
@@ -38,6 +39,12 @@ def is_admitted_whole(status: Status, spec: Spec) -> bool:
 
 def records_of(status: Status) -> list[MemberRecord]:
     return status.group.members if status.group else []
+
+
+def free_ids(status: Status) -> Iterator[int]:
+    """Return the ids that no member has, from the lowest on and without end."""
+    taken = {record.id for record in records_of(status)}
+    return (member_id for member_id in itertools.count() if member_id not in taken)
 
 
 def rank_count(status: Status) -> int:

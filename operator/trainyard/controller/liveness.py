@@ -37,8 +37,6 @@ def peers_by_id(addresses: Sequence[str]) -> dict[int, str | None]:
 def peers_of(place: int, addresses: Sequence[str]) -> str | None:
     """Return the addresses that a member probes: its neighbours', and a far one, since neighbours may fail together."""
     count = len(addresses)
-    if place >= count:
-        return None
     others = dict.fromkeys(addresses[(place + step) % count] for step in (1, -1, count // 2))
     return " ".join(address for address in others if address != addresses[place]) or None
 

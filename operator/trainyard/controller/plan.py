@@ -49,7 +49,7 @@ class Decision:
 @dataclass(frozen=True, slots=True)
 class Removal:
     pod: PodState
-    grace_seconds: int | None = None
+    grace_seconds: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,3 +93,8 @@ class Plan:
     ask_about: Subject | None = None
     can_wait: bool = False
     """Whether only progress has changed, so the write may be put off."""
+
+
+def growing_pause(waited: float, shortest: float, longest: float) -> float:
+    """Return the seconds until the next try: a quarter of the time that the job has waited so far, within bounds."""
+    return min(max(shortest, waited / 4), longest)

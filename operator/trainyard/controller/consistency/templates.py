@@ -9,7 +9,7 @@ from trainyard.controller import phases
 from trainyard.controller.consistency.spec_digest import is_unchanged, spec_digest
 from trainyard.controller.group import group_of
 from trainyard.controller.observation import Observation
-from trainyard.controller.plan import Decision, Event
+from trainyard.controller.plan import Decision, Event, growing_pause
 
 SHORTEST_POLL, LONGEST_POLL = 2, 30
 
@@ -36,7 +36,7 @@ def pin(status: Status, observation: Observation, check: Check) -> Decision | No
     if isinstance(found, str):
         waiting = phases.say(status, Phase.PENDING, Reason.TEMPLATE_MISSING, found)
         events = (Event(waiting.reason, waiting.message, warning=True),) * (status.reason != waiting.reason)
-        pause = min(max(SHORTEST_POLL, (now - group_of(status).since) / 4), LONGEST_POLL)
+        pause = growing_pause(now - group_of(status).since, SHORTEST_POLL, LONGEST_POLL)
         return Decision(waiting, events, (now + pause,))
     if problem := why_incompatible(job.own_spec, found, check):
         return phases.finish(status, Phase.FAILED, Reason.INVALID_SPEC, problem, now)

@@ -1,7 +1,7 @@
 """Finds the stops that the spec asks for: a suspension, a deadline or an edit. They raise no counter."""
 
 from trainyard.api import roles
-from trainyard.api.failure import Failure, Fault, Kind
+from trainyard.api.failure import Fault, Kind
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller.consistency.spec_digest import is_unchanged
@@ -34,4 +34,4 @@ def request(status: Status, observation: Observation) -> Fault | None:
 
 
 def _request(reason: str, message: str) -> Fault:
-    return Fault(kind=Kind.REQUEST, summary=message, failure=Failure(reason=reason, message=message), graceful=True)
+    return Fault.of_job(Kind.REQUEST, reason, message, graceful=True)

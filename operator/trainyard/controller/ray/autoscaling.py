@@ -5,7 +5,6 @@ job waits only for as many as the group's `nodes`. A ranked worker's loss is cou
 """
 
 import itertools
-from collections.abc import Iterator
 
 from trainyard.api import roles
 from trainyard.api.failure import Kind
@@ -15,7 +14,7 @@ from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
 from trainyard.controller import warnings
 from trainyard.controller.faults.of_members import trouble_of
-from trainyard.controller.group import group_of, records_of, with_group
+from trainyard.controller.group import free_ids, group_of, records_of, with_group
 from trainyard.controller.members import Member, unranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
@@ -46,7 +45,7 @@ def _warn_of_waiting(status: Status, members: list[Member]) -> Decision:
 
 def _with_new_members(status: Status, groups: list[WorkerGroup], observation: Observation) -> Status:
     """Return the status with a member, as yet without a rank, for each pod that no member needs."""
-    free, ids = kuberay.free_pods(status, observation), _free_ids(status)
+    free, ids = kuberay.free_pods(status, observation), free_ids(status)
     new = [_record(next(ids), group).but(pod=pod, rank=None) for group in groups for pod in free.get(group.name, [])]
     return _with_records(status, records_of(status) + new) if new else status
 
@@ -77,7 +76,7 @@ def _arranged(status: Status, group: WorkerGroup, members: list[Member], observa
     records += [record.but(rank=record.id, joining=running) for record in waiting[:lacking]]
     records += [record.but(rank=None, joining=False) for record in waiting[lacking:]]
     status = _with_records(status, [record for record in records_of(status) if record.group != group.name] + records)
-    vacant = itertools.islice(_free_ids(status), max(0, lacking - len(waiting)))
+    vacant = itertools.islice(free_ids(status), max(0, lacking - len(waiting)))
     status = _with_records(status, records_of(status) + [_record(at, group).but(joining=running) for at in vacant])
     return Decision(with_ray(status, dismissed=ray_of(status).dismissed + dismissed), tuple(events))
 
@@ -91,10 +90,6 @@ def _is_removed(member: Member) -> bool:
 
 def _record(member_id: int, group: WorkerGroup) -> MemberRecord:
     return roles.first_member(RayCluster.KUBERAY, member_id).but(group=group.name)
-
-
-def _free_ids(status: Status) -> Iterator[int]:
-    return itertools.filterfalse({record.id for record in records_of(status)}.__contains__, itertools.count())
 
 
 def _with_records(status: Status, records: list[MemberRecord]) -> Status:

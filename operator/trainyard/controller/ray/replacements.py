@@ -1,7 +1,7 @@
 """Counts and replaces a lost Ray worker or submitter while the attempt goes on."""
 
 from trainyard.api import roles
-from trainyard.api.failure import Failure, Fault, Kind
+from trainyard.api.failure import Fault, Kind
 from trainyard.api.ray import RayCluster
 from trainyard.api.reasons import Reason
 from trainyard.api.status import Status
@@ -75,8 +75,7 @@ def all_joined(status: Status, now: float) -> Status:
 
 def workers_removed(status: Status, now: float) -> Status:
     """Note the removal as a loss that has been counted, so that a driver which fails of it is not to blame."""
-    message = "The driver has failed after the job was resized"
-    lost = Fault(kind=Kind.RESIZE, summary=message, failure=Failure(reason=Reason.RESIZING, message=message))
+    lost = Fault.of_job(Kind.RESIZE, Reason.RESIZING, "The driver has failed after the job was resized")
     return with_ray(status, lost=lost, lost_at=now, replacement_joined_at=None)
 
 

@@ -8,7 +8,7 @@ from trainyard.controller.faults.of_members import located, trouble_of
 from trainyard.controller.group import group_of, with_group
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation, Refusal
-from trainyard.controller.plan import Decision, Event
+from trainyard.controller.plan import Decision, Event, growing_pause
 from trainyard.controller.pods.pod_faults import pod_fault
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.scheduling import obstacles, queueing
@@ -96,7 +96,7 @@ def _too_slow(status: Status, member: Member, observation: Observation) -> Decis
 
 def _pause(status: Status, now: float) -> Decision:
     """Put off the next try. The longer the group has been trying, the longer the pause."""
-    retry_at = now + min(max(MIN_PAUSE, (now - group_of(status).since) / 4), MAX_PAUSE)
+    retry_at = now + growing_pause(now - group_of(status).since, MIN_PAUSE, MAX_PAUSE)
     return Decision(with_group(status, retry_at=retry_at), wake_at=(retry_at,))
 
 

@@ -13,7 +13,7 @@ from trainyard.controller import phases, warnings
 from trainyard.controller.group import group_of, rank_count, with_group
 from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation
-from trainyard.controller.plan import Decision, Event, Subject
+from trainyard.controller.plan import Decision, Event, Subject, growing_pause
 from trainyard.controller.pods.state import PodState
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.scheduling.obstacles import PATIENCE
@@ -66,7 +66,7 @@ def await_turn(status: Status, absent: list[Member], observation: Observation, r
     if subject and (complaint := observation.complaints.get(subject.name)):
         message += f": {complaint.message}"
     events = (Event(Reason.QUEUED, message),) if status.reason != Reason.QUEUED else ()
-    poll = (now + min(max(PATIENCE, (now - made) / 4), LONGEST_POLL),) if subject else ()
+    poll = (now + growing_pause(now - made, PATIENCE, LONGEST_POLL),) if subject else ()
     return Decision(phases.say(status, Phase.PENDING, Reason.QUEUED, message), events, poll, ask_about=subject)
 
 

@@ -6,7 +6,7 @@ from trainyard.api import roles
 from trainyard.api.failure import Kind
 from trainyard.api.status import Status
 from trainyard.controller.faults.of_members import trouble_of
-from trainyard.controller.group import is_admitted_whole, records_of, size_of, with_group, with_size
+from trainyard.controller.group import free_ids, is_admitted_whole, records_of, size_of, with_group, with_size
 from trainyard.controller.members import Member, unranked
 from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
@@ -24,8 +24,7 @@ def follow_spec(status: Status, members: list[Member], observation: Observation)
     if not missing or observation.job.spec_error or is_admitted_whole(status, spec):
         return status
     if missing > 0:
-        taken = {record.id for record in records}
-        free = itertools.islice(itertools.filterfalse(taken.__contains__, itertools.count()), missing)
+        free = itertools.islice(free_ids(status), missing)
         new = [roles.first_member(status.ray_cluster, number, sizing.next_serial).but(rank=None) for number in free]
         return with_group(status, members=sorted(records + new, key=lambda record: record.id))
     if sizing.target:  # the ranks of the next attempt are not given out yet

@@ -1,6 +1,6 @@
 """Decides when a running job changes its size by plan, and what follows once its ranks have stopped for that."""
 
-from trainyard.api.failure import Failure, Fault, Kind
+from trainyard.api.failure import Fault, Kind
 from trainyard.api.reasons import Reason
 from trainyard.api.spec import Spec
 from trainyard.api.status import Phase, Status
@@ -48,8 +48,7 @@ def request(status: Status) -> Fault | None:
     if not sizing.target:
         return None
     message = f"The job is being resized from {sizing.trained} to {sizing.target} node{'s' * (sizing.target > 1)}"
-    failure = Failure(reason=Reason.RESIZING, message=message)
-    return Fault(kind=Kind.RESIZE, summary=message, failure=failure, graceful=True)
+    return Fault.of_job(Kind.RESIZE, Reason.RESIZING, message, graceful=True)
 
 
 def restart(
