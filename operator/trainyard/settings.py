@@ -13,7 +13,7 @@ class Settings(Model):
     """The name of the operator's Service and Lease, and the start of its Secret's name."""
     namespace: str = "trainyard-system"
     watch_namespaces: list[str] = Field(default_factory=list)
-    """Empty means all."""
+    """The namespaces whose jobs the operator runs. Empty means all."""
     channel_port: int = 8443
     health_port: int = 8080
     certificate_seconds: int = Field(30 * 86400, ge=10)
@@ -29,12 +29,12 @@ class Settings(Model):
     store: str | None = None
     rank_requests: dict[str, Quantity] = Field(default_factory=dict)
     gpu_rank_requests: dict[str, Quantity] = Field(default_factory=dict)
-    """These go before rank_requests for a rank that has a GPU."""
+    """The default requests of a rank that has a GPU, which override rank_requests."""
     interruptible: bool = False
     ray_head_requests: dict[str, Quantity] = Field(default_factory=dict)
     pod_security_context: Json = Field(default_factory=dict)
     pod_template: Json = Field(default_factory=dict)
-    """Fills in what neither the operator nor the job sets."""
+    """Defaults for each job's pods, for the fields that neither the operator nor the job sets."""
     network_policy: bool = False
     extra_ingress: list[Json] = Field(default_factory=list)
     volcano_scheduler: str = "volcano"
@@ -42,7 +42,7 @@ class Settings(Model):
     silence_seconds: float = 20
     """A node counts as lost once its agent has been silent for this long while the operator was listening."""
     probe_seconds: float = 4
-    """It does after this long, if it has not answered the other members' probes either. 0 turns probing off."""
+    """A silent node that answers no other member's probes counts as lost after this long. 0 turns probing off."""
 
     local: bool = False
     """Whether the pods are processes on the user's machine, where they share every folder and all folders last."""
@@ -51,7 +51,7 @@ class Settings(Model):
 
     @property
     def channel_host(self) -> str:
-        """Without the cluster's domain, which the pod's search path supplies."""
+        """The host name of the operator's Service. A pod's search path adds the cluster's domain."""
         return f"{self.name}.{self.namespace}.svc"
 
     @property

@@ -34,7 +34,7 @@ class Limits:
 
         If the pod has too many connections, close its oldest, which may be a dead one.
         """
-        allowance = self._pods.get(pod_uid) or self._pods.setdefault(pod_uid, _Allowance(now))
+        allowance = self._pods.setdefault(pod_uid, _Allowance(now))
         self._deadlines[connection] = now + IDLE_SECONDS, True
         if connection not in allowance.connections:
             allowance.connections = [known for known in allowance.connections if known.connected] + [connection]

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 class Lease:
     def __init__(self, client: Client, namespace: str, name: str, pod: str) -> None:
-        """A pod runs one operator at a time, so a restarted container may take over from its predecessor at once."""
+        """The holder is named after `pod`, so a restarted container takes over from its predecessor at once."""
         self._client, self._namespace, self._name, self._pod = client, namespace, name, pod
         self._path = LEASES.path(namespace, name)
         self._seen: tuple[Json, float] = {}, 0.0

@@ -43,7 +43,7 @@ class Watches:
         return {path: at for path, at in self._renewed_at.items() if path not in self._forbidden} or self._renewed_at
 
     def age(self, plural: str | None = None) -> float:
-        """Return the seconds since the stalest watch, of one resource or of any, was accepted."""
+        """Return the seconds since the API server accepted the stalest watch, of one resource or of any."""
         times = (at or self._created_at for path, at in self._counted().items() if plural in (None, resource_of(path)))
         return time.monotonic() - min(times, default=self._created_at)
 

@@ -211,7 +211,7 @@ class Report(Message):
     resumed: ReportedResume | None = None
     snapshot: ReportedSnapshot | None = None
     batch_shares: Count | None = None
-    """Set if the program's batch is the same at any size that divides this number. Every size divides 0."""
+    """The program's global batch stays the same on any number of nodes that divides this. With 0, on any at all."""
     imports: Text | None = None
     """The modules that the pod's warm parent has learnt to import, with spaces between them."""
     spends_memory: bool = False
@@ -219,7 +219,7 @@ class Report(Message):
     reached: list[Word] = Field(default_factory=list, max_length=16)
     """The peers' addresses that answer probes."""
     unreached: list[Word] = Field(default_factory=list, max_length=16)
-    """Those that have answered before, and now have not for the time of jobs.probeSeconds."""
+    """The peers' addresses that have answered probes before, but not for the last jobs.probeSeconds."""
     pace: Pace = Field(default_factory=Pace)
     stacks: list[Stack] | None = Field(None, max_length=256)
     """The ranks' stacks, once an order has asked for them."""

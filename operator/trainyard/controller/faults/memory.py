@@ -1,4 +1,4 @@
-"""Keeps what the pods hold in memory for a quick restart from costing a job its success."""
+"""Gives up snapshots and warm parents when they cause failures: by filling the memory, or by holding a bad state."""
 
 from trainyard.api.failure import Fault, Kind
 from trainyard.api.reasons import Reason

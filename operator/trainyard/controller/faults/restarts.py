@@ -45,28 +45,30 @@ def charge(status: Status, fault: Fault, members: list[Member], observation: Obs
     spec, now = observation.job.spec, observation.now
     if fault.failure.reason == Reason.REFRESHING and spec.interactive:
         return refresh(runtime.replace(status, _leaving(members, spec)), fault.summary, now, runtime)
-    ours = memory.is_to_blame(fault, status, members)
-    excused, counted = ours and fault.kind != Kind.DISRUPTION, Decision(status.but(last_failure=fault.failure))
+    memory_to_blame = memory.is_to_blame(fault, status, members)
+    excused = memory_to_blame and fault.kind != Kind.DISRUPTION
     if loss := runtime.counted_loss(status, fault):
         fault, counted = loss, Decision(status)
-    elif not excused:
+    elif excused:
+        counted = Decision(status.but(last_failure=fault.failure))
+    else:
         if (counted := count(status, fault, observation, runtime)).status.finished:
             return counted
         counted = memory.after_failure(counted.status, fault)
-    counted = counted.then(memory.do_without) if ours else counted
+    counted = counted.then(memory.do_without) if memory_to_blame else counted
     status = counted.status
-    leaving = _leaving(members, spec)
+    leaving, culprit = _leaving(members, spec), [member for member in members if member.name == fault.failure.pod]
     message, pause = fault.summary.removesuffix("."), 0
     if not loss and _broken_node(fault, runtime):
         message += ". The pod moves"
-        leaving += [member for member in members if member.name == fault.failure.pod]
+        leaving += culprit
     if not (loss or excused or _is_of_a_call(fault, status, observation)) and fault.kind != Kind.DISRUPTION:
         streak = group_of(status).streak
         node, idle = fault.failure.node, 0 if _made_progress(status, members) else streak.idle + 1
         status = with_group(status, streak=streak.but(idle=idle, node=node))
         if runtime.runs_ranks and node and node == streak.node and node not in group_of(status).avoid:
             status, message = avoiding(status, [node]), f"{message}. It is the second failure there, so the pod moves"
-            leaving += [member for member in members if member.name == fault.failure.pod]
+            leaving += culprit
         if idle > 1:
             pause = min(MAX_BACKOFF_SECONDS, 2 ** min(idle - 2, 16))
             message += f". The last {idle} attempts made no progress, so the next waits {pause} s"

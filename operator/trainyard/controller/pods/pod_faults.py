@@ -17,6 +17,7 @@ DISRUPTIONS = {  # the reason on the pod's DisruptionTarget condition: ours, and
     "DeletionByTaintManager": (Reason.EVICTED, "was evicted because of a taint on its node"),
     "DeletionByPodGC": (Reason.NODE_LOST, "was on a node that is gone"),
 }
+# A container runtime's errors for a failed start: those that the pod's spec causes, and those that its node causes.
 PODS_OWN = re.compile(
     r'exec: "(?!runc|crun|nvidia)|exec format error|chdir to cwd|not a directory|unable to find (user|group)|OOM-killed'
     r"|argument list too long|invalid environment variable|executable file `"

@@ -94,7 +94,7 @@ class PodState:
         # The kubelet gives its reason for killing a pod only with the final phase, so wait for that if it will come.
         sidecars = spec["containers"][1:] + [c for c in spec.get("initContainers", []) if c.get("restartPolicy")]
         ended = released or ("terminated" in trainer and any(c.get("name") != names.UPLOADER for c in sidecars))
-        # KubeRay deletes such a pod at once.
+        # KubeRay deletes a pod as soon as its container crashes, and that deletion must not hide the crash.
         crashed = bool(ray_cluster) and pod_faults.crashed(trainer, metadata, conditions)
         scheduled = conditions.get("PodScheduled", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
         gated = bool(spec.get("schedulingGates"))

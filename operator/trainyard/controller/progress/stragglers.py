@@ -13,11 +13,12 @@ from trainyard.controller.plan import Decision
 from trainyard.protocol.reports import RankWaiting, Waiting
 
 SECONDS, LEAST_SPANS = 30, 5
-COST, USUAL_COST = 0.1, 0.08
-"""A straggler costs the first share of the whole time. That it costs the second in most spans tells it from a rank
-that saves now and then."""
+COST = 0.1
+"""A straggler costs the job more than this share of the whole time."""
+USUAL_COST = 0.08
+"""A straggler also costs more than this share of most spans, unlike a rank that saves now and then."""
 EASED = 0.5
-"""A known straggler stays one as long as it costs this part of those shares."""
+"""Both limits are multiplied by this for a known straggler, so that the status does not flicker."""
 MAX_PEERS = 16
 """So many of the other ranks stand for all, which keeps a pass over a large job short."""
 NOTEWORTHY_PERCENT = 5
@@ -28,7 +29,7 @@ class _Rank(NamedTuple):
     member: Member
     reported: RankWaiting
     letters: bytes
-    """One for each second of the spans."""
+    """The part of RankWaiting.waiting that the spans cover: a letter for each second."""
 
 
 def follow(status: Status, members: list[Member]) -> Decision:

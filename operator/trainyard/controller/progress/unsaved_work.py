@@ -10,8 +10,10 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision
 from trainyard.controller.runtime import Runtime
 
-STEPPING_SECONDS, SILENT_SECONDS = 30, 120
-"""How long an attempt runs before the warning, if it reports steps and if it does not."""
+STEPPING_SECONDS = 30
+"""How long an attempt that reports steps runs before the warning."""
+SILENT_SECONDS = 120
+"""How long an attempt that reports no steps runs before the warning."""
 LITTLE_LEFT_SECONDS = 60
 
 

@@ -82,7 +82,7 @@ def _arranged(status: Status, group: WorkerGroup, members: list[Member], observa
 
 
 def _is_removed(member: Member) -> bool:
-    """Return whether the autoscaler has removed the worker. So it seems for a pod that went with no report heard."""
+    """Return whether the autoscaler has removed the worker. A pod that went without any report counts as removed."""
     if member.report:
         return bool(member.report.broken and member.report.broken.reason == Reason.SCALED_DOWN)
     return bool(member.name and not member.pod)

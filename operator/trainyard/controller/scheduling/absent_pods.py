@@ -66,7 +66,7 @@ def refused(status: Status, members: list[Member], refusal: Refusal, now: float,
 
 
 def _due_at(member: Member, status: Status, observation: Observation, runtime: Runtime) -> float:
-    """Return when a member that is not ready has had its time. A running pod may only lack a report so far."""
+    """Return when a member's start-up timeout runs out. A running pod is timed anew by each stage and each leader."""
     pod = member.pod
     if not pod or pod.scheduled_at is None or (member.report and member.report.terminating):
         return float("inf")

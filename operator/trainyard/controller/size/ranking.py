@@ -63,11 +63,11 @@ def is_shut_out(member: Member, status: Status) -> bool:
 
 
 def by_worth(members: list[Member], status: Status) -> list[Member]:
+    """Return the members, first those that are nearest to training, and among equals those with the lowest ranks."""
     return sorted(members, key=lambda member: _order(member, status))
 
 
 def _order(member: Member, status: Status) -> tuple[object, ...]:
-    """Put first the members that are nearest to training, and among equals those with the lowest ranks."""
     placed, rank = bool(member.pod and member.pod.node), member.record.rank
     doubts = not _is_counted_on(member, status), is_shut_out(member, status), not placed
     return *doubts, rank is None, rank or 0, member.record.id

@@ -15,7 +15,7 @@ from trainyard.controller.runtime import Runtime
 from trainyard.controller.size import limits, ranking
 
 STEADY_SECONDS = 3
-"""How long newcomers must have been ready. That is time enough for one to begin its imports, if it has any to do."""
+"""How long new pods must have been ready before the job grows, so that one with imports to do has begun them."""
 SETTLE_SECONDS = 120
 """How long a stop waits for an attempt to take up the state that it was given."""
 FIRST_HOLD, LONGEST_HOLD, CALM_SECONDS = 30, 960, 1800
