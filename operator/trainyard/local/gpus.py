@@ -6,14 +6,13 @@ import re
 import subprocess
 
 from trainyard.api.spec import Spec
-from trainyard.runtimes.sizing import group_spec, sized
+from trainyard.runtimes.sizing import gpus_by_kind
 
 
 def shares(spec: Spec) -> list[str]:
     """Return CUDA_VISIBLE_DEVICES by node rank. As on a cluster, a pod that asks for no GPU sees none."""
-    specs = [(spec.nodes, spec), *((group.nodes, group_spec(spec, group)) for group in spec.groups)]
-    kinds = [(nodes, sum(sized(own, {}).gpus.values())) for nodes, own in specs]
-    counts = [0] * spec.uses_ray + [each for nodes, each in kinds for _ in range(nodes)]
+    kinds, head = gpus_by_kind(spec), [0] if spec.uses_ray else []
+    counts = head + [each for nodes, each in kinds for _ in range(nodes)]
     devices, source = _devices() if any(counts) else ([], "")
     if sum(counts) > len(devices):
         terms = (f"{nodes} node{'s' * (nodes > 1)} x {each} GPU{'s' * (each > 1)}" for nodes, each in kinds if each)

@@ -10,7 +10,7 @@ from trainyard.api.model import Json
 from trainyard.api.ray import RayCluster
 from trainyard.api.roles import nodes_wanted
 from trainyard.api.spec import Spec
-from trainyard.runtimes import uploader
+from trainyard.runtimes import stores
 from trainyard.runtimes.sizing import sized
 from trainyard.settings import Settings
 
@@ -109,7 +109,7 @@ def _anchor_results(fields: Json, folder: Path) -> None:
         places[0][0].setdefault("output", "output")
     if "artifacts" in fields and "checkpoint" not in fields:
         fields.setdefault("store", DEFAULT_STORE)
-    places += [(fields, "store")] * (fields.get("store") != uploader.NONE)
+    places += [(fields, "store")] * (fields.get("store") != stores.NONE)
     if "/" in fields.get("artifacts", {}).get("from", ""):
         places.append((fields["artifacts"], "from"))
     for holder, key in places:

@@ -7,6 +7,7 @@ from trainyard.api.merge import merge
 from trainyard.api.model import Json
 from trainyard.runtimes import ray
 from trainyard.runtimes.environment import variables
+from trainyard.runtimes.image import user_of
 from trainyard.runtimes.pod import RESTRICTED
 
 ACCOUNT, ACCOUNT_PATH = "trainyard-autoscaler", "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -24,11 +25,10 @@ def added_to(cluster: Json) -> Json:
         "volumes": [{"name": ACCOUNT, "projected": {"sources": ACCOUNT_FILES}}],
     }
     trainer = cluster["headGroupSpec"]["template"]["spec"]["containers"][0]
-    user = {key: value for key, value in trainer.get("securityContext", {}).items() if key.startswith("runAs")}
     options = {
         "version": "v2",
         "resources": RESOURCES,
-        "securityContext": RESTRICTED | user,
+        "securityContext": RESTRICTED | user_of(trainer),
         "env": variables({name: value for name, value in ray.SETTINGS.items() if "USAGE_STATS" in name}),
         "volumeMounts": [{"name": ACCOUNT, "mountPath": ACCOUNT_PATH, "readOnly": True}],
     }

@@ -28,3 +28,8 @@ def through_entrypoint(container: Json) -> Json:
     """Return the container with its command as the first arguments of the image's ENTRYPOINT."""
     rest = {name: value for name, value in container.items() if name != "command"}
     return rest | {"args": [*container["command"], *container["args"]]}
+
+
+def user_of(container: Json) -> Json:
+    """Return the fields of a container's security context that choose its user, so that a sidecar can share them."""
+    return {key: value for key, value in container.get("securityContext", {}).items() if key.startswith("runAs")}

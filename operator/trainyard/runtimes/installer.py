@@ -9,6 +9,7 @@ from trainyard.runtimes.sizing import Size
 from trainyard.settings import Settings
 
 OF_THE_IMAGE = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+"""Variables that suit only the training container's image, and are not passed on to the operator's."""
 
 
 def container(job: Job, settings: Settings, size: Size, mounts: list[Json]) -> Json:

@@ -43,7 +43,7 @@ def build_pod(
     if _trainer_of(pod)["name"] != names.CONTAINER:
         raise ValueError(f"podTemplate must keep the container named {names.CONTAINER}")
     pod = _with_defaults(pod, settings.pod_template)
-    if job.status.ray_cluster != RayCluster.EXTERNAL:  # where the job's variables are not this container's
+    if job.status.ray_cluster != RayCluster.EXTERNAL:  # a submitter's template does this itself
         pod = merge(pod, installer.with_access_of(job, _trainer_of(pod)))
     pod = merge(pod, uploader.with_access_of(_trainer_of(pod), pod["spec"]))
     container = _trainer_of(pod)
@@ -136,11 +136,10 @@ def _trainer(job: Job, settings: Settings, size: Size, program: Json, mounts: li
         }
     if spec.code or spec.interactive:
         ours["workingDir"] = paths.CODE
-    if spec.has_agent:  # which takes credentials out of the log
-        ours = merge(ours, {"terminationMessagePolicy": "FallbackToLogsOnError"})
-        ours = merge(
-            ours, {"env": environment.agent_variables(spec, size, settings) + environment.store_variables(job)}
-        )
+    if spec.has_agent:
+        # The pod's status may quote the log only here, since the agent takes credentials out of it.
+        for_agent = environment.agent_variables(spec, size, settings) + environment.store_variables(job)
+        ours = merge(ours, {"terminationMessagePolicy": "FallbackToLogsOnError", "env": for_agent})
     if spec.image and spec.use_image_entrypoint and spec.has_agent and job.status.ray_cluster != RayCluster.EXTERNAL:
         program = image.through_entrypoint(program)
     container: Json = merge(merge(ours, program), {"env": [variable.to_json() for variable in spec.env or []]})

@@ -102,7 +102,7 @@ def start_options(job: Job, settings: Settings, member: MemberRecord) -> dict[st
     store = min(OBJECT_STORE_SHARE * float(memory or math.inf), 0.9 * float(amount(size.shared_memory)))
     options: dict[str, object] = {
         "num-cpus": cpus(size) if role.counts else 0,
-        "num-gpus": sum(size.gpus.values()),
+        "num-gpus": size.gpu_count,
         "object-store-memory": max(SMALLEST_OBJECT_STORE, int(store)),
     }
     if memory:
@@ -121,9 +121,7 @@ def cpus(size: Size) -> int:
 
 def _environment(job: Job, member: MemberRecord, kinds: list[Workers]) -> list[Json]:
     spec, role, own = job.spec, roles.role_of(job.status.ray_cluster, member), _kind_of(member, kinds).group
-    offers = {
-        kind.name: {"nodes": kind.most, "CPU": cpus(kind.size), "GPU": sum(kind.size.gpus.values())} for kind in kinds
-    }
+    offers = {kind.name: {"nodes": kind.most, "CPU": cpus(kind.size), "GPU": kind.size.gpu_count} for kind in kinds}
     values = SETTINGS | {
         "TRAINYARD_RAY_WORKERS": kinds[0].least * kinds[0].size.processes,
         "TRAINYARD_RAY_CPUS": sum(offer["nodes"] * offer["CPU"] for offer in offers.values()),

@@ -29,6 +29,10 @@ class Size:
     """For each DRA claim of the training container, its name and that of its source."""
 
     @property
+    def gpu_count(self) -> int:
+        return sum(self.gpus.values())
+
+    @property
     def has_nvidia(self) -> bool:
         asked = self.resources["requests"] | self.resources["limits"]
         return any(NVIDIA.match(name) and amount(count) for name, count in asked.items())
@@ -70,6 +74,12 @@ def group_spec(spec: Spec, group: WorkerGroup) -> Spec:
     """Return a spec from which the size of a Ray group's pods follows, as the main workers' does from the job's."""
     own = {name: getattr(group, name) for name in ("gpus_per_node", "resources", "pod_template")}
     return Spec(gpu_resource=spec.gpu_resource, **own)
+
+
+def gpus_by_kind(spec: Spec) -> list[tuple[int, int]]:
+    """Return the number of nodes and the GPUs of each, first for the main workers and then for each Ray group."""
+    kinds = [(spec.nodes, spec), *((group.nodes, group_spec(spec, group)) for group in spec.groups)]
+    return [(nodes, sized(kind, {}).gpu_count) for nodes, kind in kinds]
 
 
 def sized(spec: Spec, rank_requests: dict[str, Quantity]) -> Size:

@@ -1,7 +1,4 @@
-"""Where a job's history and artifacts go, and the sidecar that takes them there."""
-
-import posixpath
-from datetime import UTC, datetime
+"""Builds the sidecar that takes a job's history and artifacts to its store."""
 
 from trainyard.api import names
 from trainyard.api.artifacts import Artifacts
@@ -9,56 +6,20 @@ from trainyard.api.job import Job
 from trainyard.api.model import Json
 from trainyard.api.spec import Spec
 from trainyard.runtimes import paths
-from trainyard.runtimes.environment import PASSING_VOLUMES, literal
+from trainyard.runtimes.environment import literal
+from trainyard.runtimes.image import user_of
 from trainyard.runtimes.installer import OF_THE_IMAGE
 from trainyard.runtimes.sizing import Size
+from trainyard.runtimes.stores import keeps_files
 from trainyard.settings import Settings
 
-NONE = "none"
-"""The value of spec.store with which a job does without one."""
 REQUESTS = {"cpu": "10m", "memory": "64Mi"}
 HISTORY_REQUESTS = {"cpu": "0", "memory": "0"}
-"""A job may get its store by default, and must still fit the nodes and the queue that it fitted without one."""
+"""The requests for history alone. A job that gets a store unasked must still fit its nodes and its queue."""
 LIMITS = {"cpu": "1", "memory": "512Mi"}
 HISTORY_LIMITS = {"cpu": "250m", "memory": "256Mi"}
 OF_THE_TRAINER = {f"trainyard-{name}" for name in ("code", "home", "lib", "memory", "run", "tmp", "token")}
 """The volumes that the uploader has no use for."""
-
-
-def job_folder(job: Job, settings: Settings) -> str | None:
-    """Return the job's own folder in its store, or None. A job keeps its folder unless its spec names another store."""
-    spec, kept = job.spec, job.status.store
-    if not spec.has_agent or spec.store == NONE:
-        return None
-    if kept and (not spec.store or kept.startswith(f"{spec.store.rstrip('/')}/")):
-        return kept
-    beside_checkpoints = spec.checkpoint and f"{spec.checkpoint.uri.rstrip('/')}/jobs"
-    choices = [spec.store] if spec.store else [settings.store, beside_checkpoints]
-    if not (store := next((store for store in choices if store and _lasts(store, spec, settings)), None)):
-        return None
-    created = datetime.fromtimestamp(job.created, UTC).strftime("%Y%m%d-%H%M%S")
-    return f"{store.rstrip('/')}/{job.namespace}/{job.name}.{created}.{job.uid[:8]}"
-
-
-def endpoint_of(folder: str | None, spec: Spec, settings: Settings) -> str | None:
-    on_s3 = folder and folder.startswith(("s3://", "s3a://"))
-    return ((spec.s3 and spec.s3.endpoint) or settings.s3_endpoint) if on_s3 else None
-
-
-def why_no_store(spec: Spec, folder: str | None) -> str | None:
-    """Return why a job that asks for its work to be kept has nowhere to keep it."""
-    if folder or not (spec.artifacts or spec.store not in (None, NONE)):
-        return None
-    problem = (
-        f"The store {spec.store} would be lost with the pods."
-        if spec.store not in (None, NONE)
-        else "Artifacts need a store."
-    )
-    return f"{problem} Set store to a place on S3 or HDFS, or to a folder on a claim in volumes."
-
-
-def keeps_files(spec: Spec) -> bool:
-    return bool(spec.artifacts or (spec.checkpoint and spec.checkpoint.automatic))
 
 
 def container(job: Job, settings: Settings, size: Size) -> Json:
@@ -82,42 +43,23 @@ def with_access_of(trainer: Json, pod: Json) -> Json:
         return {}
     unwanted = {*OF_THE_IMAGE, "TRAINYARD_CHANNEL_CA", *(variable["name"] for variable in own.get("env", []))}
     mounts = [mount for mount in trainer.get("volumeMounts", []) if mount["mountPath"].rstrip("/") != "/dev/shm"]
-    user = {key: value for key, value in trainer.get("securityContext", {}).items() if key.startswith("runAs")}
     access = {
         "env": [variable for variable in trainer["env"] if variable["name"] not in unwanted],
         "envFrom": own.get("envFrom", trainer.get("envFrom", [])),
         "volumeMounts": [mount for mount in mounts if mount.get("name") not in OF_THE_TRAINER],
-        "securityContext": user | own.get("securityContext", {}),
+        "securityContext": user_of(trainer) | own.get("securityContext", {}),
     }
     return {"spec": {"initContainers": [{"name": names.UPLOADER, **access}]}}
 
 
 def _resources(size: Size, spec: Spec) -> Json:
-    """Limit what the trainer limits, as a quota may demand. Keep a pod Guaranteed, which gives it whole cores."""
+    """Return the sidecar's resources.
+
+    It has a limit wherever the training container has one, as a quota may demand. In a Guaranteed pod its requests
+    equal its limits, so that the pod keeps that class and with it its whole cores.
+    """
     requests, limits = size.resources["requests"], size.resources["limits"]
     least, most = (REQUESTS, LIMITS) if keeps_files(spec) else (HISTORY_REQUESTS, HISTORY_LIMITS)
     limited = {name: amount for name, amount in most.items() if name in limits}
     guaranteed = all(name in limits and requests.get(name, limits[name]) == limits[name] for name in LIMITS)
     return {"requests": limited if guaranteed else least, "limits": limited}
-
-
-def _lasts(store: str, spec: Spec, settings: Settings) -> bool:
-    """Return whether the place is on a server, or on a volume that outlives the pods."""
-    if "://" in store and not store.startswith("file://"):
-        return True
-    if spec.ray and spec.ray.address:  # the submitter's pod has none of the job's volumes
-        return False
-    mounts = [volume.mount_path for volume in spec.volumes or [] if volume.claim_name]
-    mounts += _lasting_mounts([settings.pod_template, spec.pod_template or {}]) + ["/"] * settings.local
-    path = posixpath.normpath(store.removeprefix("file://"))
-    return any(f"{path}/".startswith(f"{mount.rstrip('/')}/") for mount in mounts)
-
-
-def _lasting_mounts(templates: list[Json]) -> list[str]:
-    try:
-        pods = [template.get("spec", {}) for template in templates]
-        lasting = {v["name"] for pod in pods for v in pod.get("volumes", []) if not PASSING_VOLUMES & v.keys()}
-        trainers = [c for pod in pods for c in pod.get("containers", []) if c["name"] == names.CONTAINER]
-        return [str(m["mountPath"]) for c in trainers for m in c.get("volumeMounts", []) if m["name"] in lasting]
-    except (LookupError, TypeError, AttributeError):  # building the pod says what is wrong with the template
-        return []

@@ -10,7 +10,7 @@ from trainyard.api.reasons import KNOWN, Category
 from trainyard.api.roles import nodes_wanted
 from trainyard.api.spec import Spec
 from trainyard.client import Job, Phase
-from trainyard.runtimes.sizing import group_spec, sized
+from trainyard.runtimes.sizing import gpus_by_kind
 
 PREAMBLE = re.compile(r" \(pod [^()]*\)|^\d+/\d+ nodes are ready\. (?=.)")
 """The parts of a message that would push its cause out of a list's row."""
@@ -37,8 +37,7 @@ def number(text: str | None) -> float | None:
 
 def gpus(spec: Spec) -> int:
     try:
-        kinds = [(spec.nodes, spec), *((group.nodes, group_spec(spec, group)) for group in spec.groups)]
-        return sum(nodes * sum(sized(each, {}).gpus.values()) for nodes, each in kinds)
+        return sum(nodes * each for nodes, each in gpus_by_kind(spec))
     except (ValueError, LookupError, TypeError, AttributeError):  # the job's status says what is wrong with its spec
         return 0
 

@@ -23,6 +23,7 @@ from trainyard.client.code import ignored
 from trainyard.client.code.folder import scan
 from trainyard.client.kept import scratch
 from trainyard.client.manifests import checking
+from trainyard.runtimes import stores
 from trainyard.views import drills
 
 UPLOAD_SECONDS = 25
@@ -136,7 +137,7 @@ def _copy_packed(source: Path, target: Path) -> None:
 def _run_on_cluster(job: JobInput, flags: Flags, on_line: Callable[[str], None]) -> Status:
     metadata = job.manifest["metadata"]
     places = _move_results(job.manifest["spec"], lambda place: f"{place.rstrip('/')}/{metadata['name']}/")
-    if job.manifest["spec"].get("store") == "none":  # the clean-up finds the way to the storage through the store
+    if job.manifest["spec"].get("store") == stores.NONE:  # the clean-up reaches the storage through the store
         del job.manifest["spec"]["store"]
     client = Client(metadata.get("namespace"), flags.context, flags.kubeconfig)
     sync = split(flags.sync_secrets)

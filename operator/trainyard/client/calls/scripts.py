@@ -8,7 +8,7 @@ from trainyard.api.status import AttemptRecord
 from trainyard.client.calls.following import Following, OnOutput
 from trainyard.client.calls.session import Session
 from trainyard.client.errors import TrainyardError
-from trainyard.runtimes import program, uploader
+from trainyard.runtimes import program, stores
 
 
 def run(session: Session, spec: Spec, variables: dict[str, str], on_output: OnOutput) -> AttemptRecord | None:
@@ -26,7 +26,7 @@ def run(session: Session, spec: Spec, variables: dict[str, str], on_output: OnOu
         following.run(on_output, lambda attempt=request["attempt"]: session.is_over(attempt))  # type: ignore[misc]
         if following.interrupted:
             raise KeyboardInterrupt
-        if following.ended and not uploader.keeps_files(session.job.spec):
+        if following.ended and not stores.keeps_files(session.job.spec):
             return None
         session.disconnect()
         if following.never_started:

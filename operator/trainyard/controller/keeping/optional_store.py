@@ -12,7 +12,7 @@ from trainyard.controller.members import Member
 from trainyard.controller.observation import Observation, Refusal
 from trainyard.controller.plan import Decision
 from trainyard.controller.runtime import Runtime
-from trainyard.runtimes import uploader
+from trainyard.runtimes import stores
 
 PAUSE_SECONDS = 0.5
 """The pass that learns of a refusal must create nothing, since it could not act on a second one."""
@@ -26,7 +26,7 @@ def given_up(
 ) -> Decision | None:
     """Return the job without its store if no wait would make room for its pods, and otherwise None."""
     spec = observation.job.spec
-    if not status.store or spec.store or uploader.keeps_files(spec) or status.attempts:
+    if not status.store or spec.store or stores.keeps_files(spec) or status.attempts:
         return None
     if not (LIMIT_RANGE.search(refusal.message) or _exceeds_whole_quota(refusal.message, len(members))):
         return None

@@ -18,7 +18,7 @@ from trainyard.controller.observation import Observation
 from trainyard.controller.plan import Decision, Event
 from trainyard.controller.runtime import Runtime
 from trainyard.controller.scheduling import cautions
-from trainyard.runtimes import objects, uploader
+from trainyard.runtimes import objects, stores
 
 
 def begin(status: Status, observation: Observation, runtime: Runtime) -> Decision:
@@ -48,12 +48,12 @@ def _wake(status: Status, observation: Observation, runtime: Runtime) -> Decisio
     status = runtime.begin(status, observation)
     serial = max([size_of(status).next_serial, *(record.serial for record in group.members)])
     status = with_group(status, size=_sizing(status, spec, serial))
-    if (store := uploader.job_folder(replace(observation.job, status=status), observation.settings)) != status.store:
+    if (store := stores.job_folder(replace(observation.job, status=status), observation.settings)) != status.store:
         status = with_group(status.but(store=store, artifacts=None), round=group.round if store else None)
-    status = status.but(store_endpoint=uploader.endpoint_of(store, spec, observation.settings))
+    status = status.but(store_endpoint=stores.endpoint_of(store, spec, observation.settings))
     if problem := observation.job.spec_error or _why_unbuildable(status, observation):
         return phases.finish(status.but(group=group), Phase.FAILED, Reason.INVALID_SPEC, problem, now)
-    if problem := uploader.why_no_store(spec, store):
+    if problem := stores.why_no_store(spec, store):
         return phases.finish(status.but(group=group), Phase.FAILED, Reason.NO_STORE, problem, now)
     if group.fault:  # the attempt had begun
         status = restarts.next_attempt(status, now, runtime)
