@@ -3,6 +3,7 @@
 A started job's spec is merged anew whenever it is read, so a change of these rules would change its replacement pods.
 """
 
+import copy
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -70,36 +71,27 @@ def merged_list(field: str, lower: list[Item], upper: list[Item]) -> list[Item]:
 
 def _not_overridden(template: Json, own: Spec) -> Json:
     """Return the template without what the job overrides by another field, such as GPUs by gpusPerNode."""
-    fields, dropped = dict(template), ["store"] * (not own.has_agent)
+    fields, dropped = copy.deepcopy(template), [] if own.has_agent else ["store"]
+    pod = fields.get("podTemplate", {}).get("spec") or {}
+    trainer: Json = next((found for found in pod.get("containers") or [] if found.get("name") == names.CONTAINER), {})
     if own.image and own.image != fields.get("image"):
         dropped += ["useImageUser", "useImageEntrypoint"]
+
+    def is_gpu(resource: str) -> bool:
+        return own.names_gpu(resource) or resource == template.get("gpuResource")
+
     asked = own.resources.to_json() if own.resources else {}
-    gpu = fields.get("gpuResource")
-    named = {name for amounts in asked.values() for name in amounts}
-    if counts_gpus := own.gpus_per_node is not None or any(own.names_gpu(name) or name == gpu for name in named):
+    if own.gpus_per_node is not None or any(is_gpu(name) for amounts in asked.values() for name in amounts):
         dropped += ["gpusPerNode", "processesPerNode"]
+        for resources in (fields.get("resources") or {}, trainer.get("resources") or {}):
+            for kind in filter(resources.get, AMOUNTS):
+                resources[kind] = {name: each for name, each in resources[kind].items() if not is_gpu(name)}
 
-    def other_than_gpus(resources: Json) -> Json:
-        return resources | {
-            kind: {name: each for name, each in resources[kind].items() if not (own.names_gpu(name) or name == gpu)}
-            for kind in AMOUNTS
-            if counts_gpus and resources.get(kind)
-        }
-
-    if "resources" in fields:
-        fields["resources"] = other_than_gpus(fields["resources"])
-    if "podTemplate" in fields:  # which goes over the pod that the job's other fields describe
-        fields["podTemplate"] = json.loads(json.dumps(fields["podTemplate"]))
-        pod = fields["podTemplate"].get("spec") or {}
-        trainer: Json = next(
-            (found for found in pod.get("containers") or [] if found.get("name") == names.CONTAINER), {}
-        )
-        if trainer.get("resources"):
-            trainer["resources"] = other_than_gpus(trainer["resources"])
-        _make_way(pod, trainer, own)
-        for holder, name in ((pod, "tolerations"), (trainer, "envFrom")):  # these would replace the job's lists
-            if holder.get(name):
-                fields[name] = merged_list(name, fields.get(name, []), holder.pop(name))
+    # A podTemplate goes over the pod that the other fields describe, so the template's would win over the job's fields.
+    _make_way(pod, trainer, own)
+    for holder, name in ((pod, "tolerations"), (trainer, "envFrom")):  # these would replace the job's lists
+        if holder.get(name):
+            fields[name] = merged_list(name, fields.get(name, []), holder.pop(name))
     return {name: value for name, value in fields.items() if name not in dropped}
 
 
