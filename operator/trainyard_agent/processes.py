@@ -10,9 +10,21 @@ import signal
 import subprocess
 import sys
 from collections.abc import Collection
+from typing import NamedTuple
 
 PR_SET_CHILD_SUBREAPER = 36
 OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # cgroup v2, v1
+
+
+class Stat(NamedTuple):
+    """The fields of /proc/PID/stat that the agent uses."""
+
+    state: str
+    """A letter: T for a process that a signal has stopped, and Z for one that has exited and is not yet reaped."""
+    parent: int
+    cpu_ticks: int
+    """The process's own CPU time, and that of its children that have ended."""
+    resident_pages: int
 
 
 def adopt_orphans() -> None:
@@ -63,26 +75,44 @@ def reap() -> dict[int, int]:
     return ended
 
 
-def stat(pid: int) -> tuple[str, int] | None:
-    """Return a process's state letter and its parent's id, or None if it is gone."""
+def stat(pid: int) -> Stat | None:
+    """Return what the kernel says of a process, or None if the process is gone."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
-            state, parent = file.read().rpartition(b")")[2].split()[:2]
-    except (OSError, ValueError):
+            fields = file.read().rpartition(b")")[2].split()  # the name before them may hold any character
+        return Stat(fields[0].decode(), int(fields[1]), sum(map(int, fields[11:15])), int(fields[21]))
+    except (OSError, IndexError):
         return None
-    return state.decode(), int(parent)
 
 
-def descendants(of: int | None = None, but: Collection[int | None] = ()) -> list[int]:
-    """Return a process's descendants, parents first. Those in `but` are left out, and so are their descendants."""
+def is_frozen(pid: int) -> bool:
+    found = stat(pid)
+    return found is not None and found.state == "T"
+
+
+def has_exited(pid: int) -> bool:
+    found = stat(pid)
+    return found is None or found.state == "Z"
+
+
+def descendant_stats(of: int | None = None, but: Collection[int | None] = ()) -> dict[int, Stat]:
+    """Return the Stat of each descendant of a process, or else of the agent, parents first.
+
+    The processes in `but` are left out, and so are their descendants.
+    """
+    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
+    stats = {pid: found for pid in pids if pid not in but and (found := stat(pid))}
     children: dict[int, list[int]] = {}
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        if pid not in but and (found := stat(pid)):
-            children.setdefault(found[1], []).append(pid)
+    for pid, found in stats.items():
+        children.setdefault(found.parent, []).append(pid)
     family = children.pop(of or os.getpid(), [])
     for pid in family:
         family += children.pop(pid, [])
-    return family
+    return {pid: stats[pid] for pid in family}
+
+
+def descendants(of: int | None = None, but: Collection[int | None] = ()) -> list[int]:
+    return list(descendant_stats(of, but))
 
 
 def command_line(pid: int) -> str:

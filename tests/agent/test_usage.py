@@ -1,9 +1,10 @@
-"""What the agent measures of GPUs. There is none here, so these tests use stand-ins."""
+"""What the agent measures of CPUs and GPUs. There is no GPU here, so those tests use stand-ins."""
 
 import subprocess
 
 import pytest
 
+from trainyard_agent import messages
 from trainyard_agent.in_rank.time_use import nccl_waiting
 from trainyard_agent.supervisor import gpu_use
 
@@ -36,3 +37,22 @@ def test_nccls_kernels_are_spread_over_the_seconds_in_which_they_ran():
     trace = {"entries": [entry(9.5, 100), entry(10.25, 250), entry(10.75, 1500), {"time_created_ns": 13 * 10**9}]}
     assert nccl_waiting(trace, until=14) == pytest.approx({10: 0.5, 11: 1, 12: 0.25, 13: 0})
     assert nccl_waiting({}, until=14) == {}
+
+
+def test_a_ranks_use_includes_its_childs(pod):
+    program = """
+        import os, time
+        if not os.fork():
+            held = b"x" * (64 << 20)
+            print("rank", os.getpid())
+            while True:
+                pass
+        time.sleep(600)
+    """
+    pod.start(program=program)
+    pod.run(1)
+    with messages.connect(str(pod.folder)) as agent, agent.makefile("rwb") as file:
+        record = messages.ask(file, "usage")
+    [rank] = record["ranks"]
+    assert (rank["rank"], rank["cores"] >= 0) == (0, True)
+    assert record["usage"]["residentBytes"] > rank["residentBytes"] > 64 << 20

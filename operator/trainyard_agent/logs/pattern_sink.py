@@ -37,5 +37,5 @@ class PatternSink(Sink):
         """Close the sink, and give the reader a moment to match the last lines and exit."""
         self.close()
         deadline = time.monotonic() + FINISH_SECONDS
-        while time.monotonic() < deadline and (processes.stat(self.pid) or "Z")[0] != "Z":
+        while time.monotonic() < deadline and not processes.has_exited(self.pid):
             time.sleep(0.005)

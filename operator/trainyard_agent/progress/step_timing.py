@@ -15,7 +15,7 @@ def step_timing(statuses: Mapping[int, dict[str, Any]], started_at: float, now: 
     quiet = max(0, now - max([started_at, *(status.get("movedAt", 0) for status in statuses.values())]))
     measured = {"quietSeconds": round(quiet, 1)}
     if quiet >= 1:
-        states = {pid: found[0] for pid in statuses if (found := processes.stat(pid))}
+        states = {pid: found.state for pid in statuses if (found := processes.stat(pid))}
         measured.update(busy=any(statuses[pid].get("busy") for pid in states), frozen="T" in states.values())
     lead = min(
         (status for status in statuses.values() if status.keys() >= MOVING),

@@ -15,8 +15,6 @@ from trainyard_agent.progress import waiting
 from trainyard_agent.supervisor.attempt import Attempt
 
 RECORD_SECONDS, LOOK_SECONDS = 10, 1
-PARENT, OWN_TIME, RESIDENT_PAGES = 1, slice(11, 15), 21
-"""Places in /proc/PID/stat, counted after the name. The times include those of children that have ended."""
 
 
 class Use(NamedTuple):
@@ -26,51 +24,58 @@ class Use(NamedTuple):
     resident_bytes: int
 
 
-def _uses() -> dict[int, Use]:
-    """Return the use of the agent and of each of its descendants, by process id."""
-    seconds, pages, parents = {}, {}, {}
-    for pid in [os.getpid(), *processes.descendants()]:
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].split()
-            seconds[pid], pages[pid] = sum(map(int, fields[OWN_TIME])), int(fields[RESIDENT_PAGES])
-        except (OSError, IndexError):
-            continue
-        parents[pid] = int(fields[PARENT])
-    for pid, parent in reversed(parents.items()):
-        if parent in parents:
-            seconds[parent], pages[parent] = seconds[parent] + seconds[pid], pages[parent] + pages[pid]
-    tick, page = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
-    return {pid: Use(seconds[pid] / tick, pages[pid] * page) for pid in parents}
+class Sample(NamedTuple):
+    taken_at: float
+    uses: dict[int, Use]
+    """The use of the agent and of each of its descendants, by process id, parents first."""
+
+
+def take_sample() -> Sample:
+    own = processes.stat(os.getpid())
+    assert own
+    stats = {os.getpid(): own, **processes.descendant_stats()}
+    ticks = {pid: stat.cpu_ticks for pid, stat in stats.items()}
+    pages = {pid: stat.resident_pages for pid, stat in stats.items()}
+    for pid, stat in reversed(stats.items()):
+        if stat.parent in stats:
+            ticks[stat.parent] += ticks[pid]
+            pages[stat.parent] += pages[pid]
+    per_second, page_bytes = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
+    return Sample(time.monotonic(), {pid: Use(ticks[pid] / per_second, pages[pid] * page_bytes) for pid in stats})
 
 
 class Usage:
-    """Nothing here runs in the main thread."""
+    """Compares two samples of the pod's processes. Its methods sleep, so the main thread calls only `record_to`."""
 
     def __init__(self, attempt: Callable[[], Attempt | None], runs_ranks: bool) -> None:
         self._attempt, self._runs_ranks = attempt, runs_ranks
 
     def record_to(self, record: Callable[[Message], None]) -> None:
+        """Start a thread that passes a record to the history every RECORD_SECONDS."""
+
         def repeat() -> None:
+            after = take_sample()
             while True:
-                record(self.measure(RECORD_SECONDS))
+                time.sleep(RECORD_SECONDS)
+                before, after = after, take_sample()
+                record(self._between(before, after))
 
         threading.Thread(target=repeat, daemon=True).start()
 
     def look(self, *_: object) -> Message:
-        return self.measure(LOOK_SECONDS)
+        """Answer trainyard top with a record of the next LOOK_SECONDS."""
+        before = take_sample()
+        time.sleep(LOOK_SECONDS)
+        return self._between(before, take_sample())
 
-    def measure(self, seconds: float) -> Message:
-        """Watch the pod for a while, and return a record of the history."""
-        before, began = _uses(), time.monotonic()
-        time.sleep(seconds)
-        after, passed = _uses(), time.monotonic() - began
+    def _between(self, before: Sample, after: Sample) -> Message:
         ranks = []
-        for index, (rank, pid) in enumerate(self._processes(after)):
-            spent = after[pid].cpu_seconds - (before[pid].cpu_seconds if pid in before else 0)
-            use = {"rank": rank, "cores": round(max(0, spent) / passed, 2), "residentBytes": after[pid].resident_bytes}
+        for index, (rank, pid) in enumerate(self._processes(after.uses)):
+            now, earlier = after.uses[pid], before.uses.get(pid, Use(0, 0))
+            cores = max(0, now.cpu_seconds - earlier.cpu_seconds) / (after.taken_at - before.taken_at)
+            use = {"rank": rank, "cores": round(cores, 2), "residentBytes": now.resident_bytes}
             ranks.append({**use, **self._waiting(rank), **_gpu(index)})
-        whole = after[os.getpid()]
+        whole = after.uses[os.getpid()]
         usage = {"cpuSeconds": whole.cpu_seconds, "residentBytes": whole.resident_bytes}
         return {"time": time.time(), "usage": usage, "ranks": ranks}
 

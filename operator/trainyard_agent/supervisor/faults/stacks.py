@@ -51,7 +51,7 @@ class Inspection:
         ended = [pid for pid in known if hung and pid not in alive and self._read(pid)]
         self._pids = {known[pid]["rank"]: pid for pid in reversed(alive + ended)}
         self._pids.pop(status_file.NO_RANK, None)
-        self._frozen = {pid for pid in self._pids.values() if (processes.stat(pid) or " ")[0] == "T"}
+        self._frozen = set(filter(processes.is_frozen, self._pids.values()))
         self._deadline = time.monotonic() + ANSWER_SECONDS
         self._dumps: dict[int, str] = {}
         self.stacks: list[dict[str, Any]] | None = None
