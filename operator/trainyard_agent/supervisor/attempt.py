@@ -244,5 +244,5 @@ class Attempt:
 
     def _survivors(self) -> dict[int, str]:
         """Return the command line of each of the attempt's processes, by its id."""
-        spared = self._starter.parent, self._ray.pid if self._ray else None, self._spared()
+        spared = self._starter.parent_pid, self._ray.pid if self._ray else None, self._spared()
         return {pid: processes.command_line(pid) for pid in processes.descendants(but=spared)}

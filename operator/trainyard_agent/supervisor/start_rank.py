@@ -2,45 +2,39 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
-import select
-import signal
-import socket
 from typing import Any
 
 from trainyard_agent import processes, spare_memory
 from trainyard_agent.in_rank import import_notes, noted_imports, status_file
 from trainyard_agent.logs import relay
 from trainyard_agent.logs.redaction import Redactor
+from trainyard_agent.supervisor.forking import WarmParent
 from trainyard_agent.supervisor.launch import Launch, expand
 from trainyard_agent.supervisor.learning import Learning
 
-FORK_SECONDS = 20
 MAX_IMPORTED = 4096
 PARENT_BYTES = 1 << 30
 """A warm parent that nobody asked for is started only if the pod has so much memory to spare."""
 
 
 class RankStarter:
+    """Starts the processes, and decides when there is a warm parent and what it imports."""
+
     def __init__(self, launch: Launch, redactor: Redactor) -> None:
         self._launch, self._redactor = launch, redactor
-        self._socket: socket.socket | None = None
+        self._parent: WarmParent | None = None
         self._environment = launch.parents_environment()
-        self._python = [launch.python, "-u", "-m"]
-        self._warm = False
         self._learns = launch.learn_imports
         self._learning: Learning | None = None
-        self._told = ""
+        self._others_imports = ""
+        """The modules that the job's other pods import, as the last order named them."""
         self.noted: list[dict[str, Any]] = []
         """The imports that the warm parent repeats, in a job without restart.preload."""
         self.imported = ""
         """Those of the noted modules that the warm parent has imported, as far as they fit into a report."""
         self.forked = False
         """Whether the last process was started warm."""
-        self.parent: int | None = None
-        """The warm parent's process id."""
         self.warnings: dict[str, str] = {}
         self.further_arguments: list[str] = []
         """What the present attempt's processes get after the job's own arguments."""
@@ -50,29 +44,33 @@ class RankStarter:
         """The notes that the present attempt's processes were forked with."""
 
     @property
+    def parent_pid(self) -> int | None:
+        return self._parent.pid if self._parent else None
+
+    @property
     def preparing(self) -> bool:
-        return bool(self._launch.preload or self.noted) and not self._warm and not self.warnings
+        """Whether a warm parent is wanted, and is not ready yet."""
+        ready = self._parent and self._parent.ready
+        return bool(self._launch.preload or self.noted) and not ready and not self.warnings
 
     @property
     def awaited(self) -> list[int]:
-        return [self._socket.fileno()] if self._socket and not self._warm else []
+        """The descriptors on which the main loop must wake up."""
+        return [self._parent.socket.fileno()] if self._parent and not self._parent.ready else []
 
     def notice(self, ended: dict[int, int]) -> None:
-        if self.awaited and select.select(self.awaited, [], [], 0)[0]:
-            try:
-                why = self._read()
-            except (OSError, ValueError):
-                why = "the process that imports the modules died"
-            if isinstance(why, list):
-                self.imported, why = (" ".join(why) + " ")[:MAX_IMPORTED].rpartition(" ")[0], None
-            elif isinstance(why, int):
-                self._follow(self.noted[:why])
-            elif why:
-                self._give_up(why)
-            self._warm = why is None
-        if self.parent in ended:
-            self.parent = None
-            self._end_parent()
+        if not (parent := self._parent):
+            return
+        outcome = parent.outcome_of_imports()
+        if parent.pid in ended:  # its id may be another process's by now, so it must not be killed
+            parent.socket.close()
+            self._parent = None
+        if isinstance(outcome, list):
+            self.imported = (" ".join(outcome) + " ")[:MAX_IMPORTED].rpartition(" ")[0]
+        elif isinstance(outcome, int):
+            self._follow(self.noted[:outcome])
+        elif outcome:
+            self._give_up(outcome)
 
     def learn(self, has_stepped: bool, over: bool = False) -> None:
         """Start a warm parent beside a cold attempt, once its imports are known. Call this while the ranks run."""
@@ -86,9 +84,9 @@ class RankStarter:
             self._learning.note_settled()
 
     def learn_from_others(self, modules: str) -> None:
-        """Start a warm parent with what the job's other pods import, if no cold attempt has taught this one."""
-        if self._learns and not self._learning and modules != self._told:
-            self._told = modules
+        """Start a warm parent with what the job's other pods import, unless this pod notes its own imports."""
+        if self._learns and not self._learning and modules != self._others_imports:
+            self._others_imports = modules
             if len(modules) > len(self.imported) and spare_memory() >= PARENT_BYTES:
                 self._follow(noted_imports.proven(modules))
 
@@ -107,7 +105,7 @@ class RankStarter:
         self._launch, self._environment = launch, environment
 
     def refresh(self, packages: bool) -> None:
-        """Import anew whatever a change of the packages, or else of the job's code, may have made stale."""
+        """Restart the warm parent after a change of the `packages`, or of job code that it may have preloaded."""
         tops = (module.partition(".")[0] for module in self._launch.preload)
         if packages or any(os.path.exists(top) or os.path.exists(f"{top}.py") for top in tops):
             self._end_parent()
@@ -116,63 +114,33 @@ class RankStarter:
 
     def prepare(self) -> None:
         """Start the warm parent if one is wanted and missing, as after a kill. Call this between attempts."""
-        if not self.preparing or self._socket:
-            return
-        launch, log = self._launch, relay.Relay(self._redactor, relay.pod_sinks())
-        words = [
-            *self._python,
-            "trainyard_agent.in_rank.warm_parent",
-            launch.kind,
-            launch.expanded(self._environment)[0],
-        ]
-        self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(FORK_SECONDS)
-        with theirs:
-            self.parent = processes.spawn(
-                [*words, *launch.preload], self._environment, log.pipe, log.pipe, theirs.fileno()
-            )
-        os.close(log.pipe)
-        if self.noted:
-            with contextlib.suppress(OSError):  # `notice` sees that the process has died
-                self._socket.sendall(json.dumps(self.noted).encode() + b"\n")
+        if self.preparing and not self._parent:
+            self._parent = WarmParent(self._launch, self._environment, self.noted, self._redactor)
 
     def start(self, environment: dict[str, str], out: int, err: int) -> int:
         """Start one process with these descriptors as its output, and return its id."""
         launch = self.program or self._launch
         words = launch.expanded(environment) + [expand(word, environment) for word in self.further_arguments]
-        forks = self._warm and launch.kind != "command"
+        parent = self._parent if self._parent and self._parent.ready and launch.kind != "command" else None
         # A warm cluster's programs change, so its forked ranks too may import something new.
-        if self._learns and environment.get("LOCAL_RANK") == "0" and (launch.idle_seconds or not forks):
+        if self._learns and environment.get("LOCAL_RANK") == "0" and (launch.idle_seconds or not parent):
             self._learning = Learning(environment[status_file.FOLDER_VARIABLE])
-            self._inherited = self.noted if forks else []
+            self._inherited = self.noted if parent else []
             environment = {**environment, import_notes.SWITCH_VARIABLE: "1"}
-        if forks and self._socket:
-            request = {
-                "kind": launch.kind,
-                "words": words,
-                "variables": dict(environment.items() - self._environment.items()),
-            }
-            try:
-                socket.send_fds(self._socket, [b"!"], [out, err])
-                self._socket.sendall(json.dumps(request).encode() + b"\n")
-                pid, self.forked = int(self._read()), True
-                self._learning = self._learning if launch.idle_seconds else None
-                return pid
-            except (OSError, ValueError):
-                self._end_parent()
-                return self.start(environment, out, err)
-        self.forked = False
-        launcher = (
-            [] if launch.kind == "command" else [*self._python, "trainyard_agent.in_rank.run_program", launch.kind]
-        )
-        return processes.spawn([*launcher, *words], environment, out, err)
-
-    def _read(self) -> Any:
-        assert self._socket
-        with self._socket.makefile("rb") as lines:
-            return json.loads(lines.readline())
+        if not parent:
+            self.forked = False
+            launcher = [launch.python, "-u", "-m", "trainyard_agent.in_rank.run_program", launch.kind]
+            return processes.spawn(words if launch.kind == "command" else launcher + words, environment, out, err)
+        if (pid := parent.fork(launch.kind, words, environment, out, err)) is None:
+            self._end_parent()
+            return self.start(environment, out, err)
+        self.forked = True
+        if not launch.idle_seconds:
+            self._learning = None
+        return pid
 
     def _follow(self, notes: list[dict[str, Any]]) -> None:
+        """Replace the warm parent with one that imports what these notes name."""
         self._end_parent()
         self.noted = notes
         self.prepare()
@@ -187,8 +155,6 @@ class RankStarter:
         self._end_parent()
 
     def _end_parent(self) -> None:
-        if self.parent:
-            processes.send(self.parent, signal.SIGKILL)
-        if self._socket:
-            self._socket.close()
-        self._socket, self.parent, self._warm = None, None, False
+        if self._parent:
+            self._parent.kill()
+        self._parent = None
