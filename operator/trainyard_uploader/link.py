@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trainyard_agent.store.server import SOCKET, address_in
+from trainyard_agent import messages
+from trainyard_agent.store.server import SOCKET
 
 RETRY_SECONDS = 0.05
 
@@ -48,7 +49,7 @@ class FileTrouble(Exception):
 
 class Link:
     def __init__(self, exchange: Path) -> None:
-        self._address = address_in(str(exchange), SOCKET)
+        self._folder = str(exchange)
         self._own, self._changed, self._telling = threading.local(), threading.Condition(), threading.Lock()
         self._state: dict[str, Any] = {}
         self._told: dict[str, Any] | None = None
@@ -98,7 +99,8 @@ class Link:
         try:
             if not getattr(self._own, "socket", None):
                 self._own.socket = _Connection(socket.AF_UNIX)
-                self._own.socket.connect(self._address)
+                with messages.address(self._folder, SOCKET) as address:
+                    self._own.socket.connect(address)
             self._own.socket.sendall(json.dumps([name, arguments]).encode() + b"\n")
             descriptors = socket.recv_fds(self._own.socket, 1, 1)[1]
             with self._own.socket.makefile("rb") as lines:

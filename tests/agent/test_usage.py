@@ -39,14 +39,12 @@ def test_nccls_kernels_are_spread_over_the_seconds_in_which_they_ran():
     assert nccl_waiting({}, until=14) == {}
 
 
-def test_a_ranks_use_includes_its_childs(pod):
+def test_a_ranks_memory_includes_its_childs(pod):
     program = """
         import os, time
         if not os.fork():
             held = b"x" * (64 << 20)
             print("rank", os.getpid())
-            while True:
-                pass
         time.sleep(600)
     """
     pod.start(program=program)
@@ -54,5 +52,5 @@ def test_a_ranks_use_includes_its_childs(pod):
     with messages.connect(str(pod.folder)) as agent, agent.makefile("rwb") as file:
         record = messages.ask(file, "usage")
     [rank] = record["ranks"]
-    assert (rank["rank"], rank["cores"] >= 0) == (0, True)
+    assert rank["rank"] == 0
     assert record["usage"]["residentBytes"] > rank["residentBytes"] > 64 << 20

@@ -20,6 +20,7 @@ START, END = "@trainyard-note-1@", "@"
 TABLES = ("metrics", "warnings")
 """Fields whose entries change one by one."""
 URGENT = frozenset({"checkpoint", "output", "resumed", "failure", "lastError", "raisedAt"})
+STDERR = 2
 INTERVAL_SECONDS = 1.0
 PAUSE_SECONDS = 0.02
 
@@ -39,8 +40,7 @@ def difference(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
 class Sender:
     """Writes about one line a second, straight to the descriptor, since libraries replace print and sys.stderr."""
 
-    def __init__(self, descriptor: int = 2) -> None:
-        self._descriptor = descriptor
+    def __init__(self) -> None:
         self._lock = threading.RLock()  # a signal handler may report while its own thread holds the lock
         self._sent: dict[str, Any] = {"metrics": {}, "warnings": {}, "busy": 0}
         self._latest = self._sent
@@ -76,12 +76,12 @@ class Sender:
         if self._changes().keys() <= {"at"}:
             self._sent = self._latest
         elif self._has_room(len(encode(self._changes()))):
-            os.write(self._descriptor, self._take())
+            os.write(STDERR, self._take())
 
     def _has_room(self, size: int) -> bool:
-        if stat.S_ISREG(os.fstat(self._descriptor).st_mode):
+        if stat.S_ISREG(os.fstat(STDERR).st_mode):
             return True
-        return size <= select.PIPE_BUF and bool(select.select([], [self._descriptor], [], 0)[1])
+        return size <= select.PIPE_BUF and bool(select.select([], [STDERR], [], 0)[1])
 
     def _take(self) -> bytes:
         changes, self._sent, now = self._changes(), self._latest, time.monotonic()
@@ -103,5 +103,5 @@ class Sender:
                 line = self._take() if wait <= 0 else b""
             with contextlib.suppress(OSError):
                 while line:
-                    line = line[os.write(self._descriptor, line) :]
+                    line = line[os.write(STDERR, line) :]
             time.sleep(min(max(0, wait), 5 * PAUSE_SECONDS))

@@ -7,6 +7,7 @@ import contextlib
 import math
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from trainyard_agent import processes
@@ -17,6 +18,7 @@ from trainyard_agent.reporting import MAX_METRICS
 
 ETA_WINDOW_SECONDS = 60
 MAX_BREAKPOINTS, MAX_PLACE = 256, 120
+MAX_REPORTED_WARNINGS = 16
 STATUS_FILE = re.compile(r"([0-9]+)\.note")
 
 
@@ -67,10 +69,10 @@ class Progress:
         self._exited.update(pid for pid in self.statuses.keys() - self._exited if pid and not processes.stat(pid))
 
     def _by_rank(self) -> list[dict[str, Any]]:
-        """Return the statuses, with the one whose step counts last.
+        """Return the statuses in rising precedence, so that the last one gives the reported step.
 
-        That is the lowest rank that runs or, once all have exited, the one that came furthest. A command may run
-        several programs in turn, and then only the last one of each rank counts.
+        The last is of the lowest rank that runs or, once all have exited, of the rank that came furthest. A command may
+        run several programs in turn, and then only each rank's latest program counts.
         """
         newest = {status["rank"]: pid for pid, status in sorted(self.statuses.items(), key=_stepped_last)}
 
@@ -95,46 +97,47 @@ class Progress:
 
     def for_report(self) -> dict[str, Any]:
         """Return the report's fields. The lowest running rank wins; on Ray, where ranks come and go, the newest."""
-        merged: dict[str, Any] = {}
-        metrics: dict[str, str] = {}
-        warnings: dict[str, str] = {}
         ordered = sorted(self.statuses.values(), key=_time_of) if self._newest_wins else self._by_rank()
-        for status in ordered:
-            merged.update(status)
-            metrics.update(status["metrics"])
-            warnings.update(status["warnings"])
-        clean = self._redactor.text
-        numbers = {key: merged[key] for key in merged.keys() & {"step", "totalSteps", "samplesPerSecond"}}
-        if "step" in numbers and "totalSteps" not in numbers and self._total_steps:
-            numbers["totalSteps"] = self._total_steps
-        report: dict[str, Any] = {"warnings": {reason: clean(warnings[reason]) for reason in list(warnings)[:16]}}
-        report["saves"] = "saves" in merged
-        if numbers or metrics:
-            shown = {clean(name): clean(metrics[name]) for name in list(metrics)[:MAX_METRICS]}
-            eta = self._eta(numbers)
-            eta = merged.get("etaSeconds") if eta is None else eta
-            report["progress"] = dict(numbers, metrics=shown, etaSeconds=eta)
-            if first_steps := [status["firstStep"] for status in ordered if "firstStep" in status]:
-                report["progress"]["firstStep"] = min(first_steps)
-            if (
-                stepping := {pid for pid, status in self.statuses.items() if "step" in status}
-            ) and stepping <= self._exited:
-                report["progress"]["exited"] = True
-            if self._newest_wins:
-                report["progress"]["at"] = max(
-                    _time_of(status) for status in ordered if "step" in status or not numbers.get("step")
-                )
+        merged, clean = _merged(ordered), self._redactor.text
+        warnings = _merged(status["warnings"] for status in ordered)
+        report: dict[str, Any] = {
+            "warnings": {reason: clean(warnings[reason]) for reason in list(warnings)[:MAX_REPORTED_WARNINGS]},
+            "saves": "saves" in merged,
+            **{key: merged[key] for key in {"snapshot", "batchShares"} & merged.keys()},
+        }
+        if progress := self._progress(ordered):
+            report["progress"] = progress
         for key in {"checkpoint", "resumed"} & merged.keys():
             saved = merged[key]
             step = saved["step"] if status_fields.is_count(saved["step"]) else None
             report[key] = dict(saved, uri=self._redactor.uri(saved["uri"]), step=step)
-        report.update({key: merged[key] for key in {"snapshot", "batchShares"} & merged.keys()})
         if "output" in merged:
             report["output"] = clean(merged["output"])
         return report
 
-    def _eta(self, numbers: dict[str, Any]) -> int | None:
-        step, total, recent_steps = numbers.get("step"), numbers.get("totalSteps"), self._recent_steps
+    def _progress(self, ordered: list[dict[str, Any]]) -> dict[str, Any] | None:
+        """Return the report's field `progress`, or None if no process has reported a number or a metric."""
+        merged, metrics = _merged(ordered), _merged(status["metrics"] for status in ordered)
+        progress = {key: merged[key] for key in merged.keys() & {"step", "totalSteps", "samplesPerSecond"}}
+        if not (progress or metrics):
+            return None
+        if "step" in progress and self._total_steps:
+            progress.setdefault("totalSteps", self._total_steps)
+        clean, eta = self._redactor.text, self._eta(progress.get("step"), progress.get("totalSteps"))
+        progress["metrics"] = {clean(name): clean(metrics[name]) for name in list(metrics)[:MAX_METRICS]}
+        progress["etaSeconds"] = merged.get("etaSeconds") if eta is None else eta
+        if first_steps := [status["firstStep"] for status in ordered if "firstStep" in status]:
+            progress["firstStep"] = min(first_steps)
+        stepping = {pid for pid, status in self.statuses.items() if "step" in status}
+        if stepping and stepping <= self._exited:
+            progress["exited"] = True
+        if self._newest_wins:
+            progress["at"] = max(_time_of(status) for status in ordered if "step" in status or not progress.get("step"))
+        return progress
+
+    def _eta(self, step: int | None, total: int | None) -> int | None:
+        """Note the step, and return the seconds that are left at the pace of the last ETA_WINDOW_SECONDS."""
+        recent_steps = self._recent_steps
         if step is None or total is None:
             return None
         if recent_steps and step < recent_steps[-1][1]:
@@ -147,11 +150,16 @@ class Progress:
         return min(math.ceil(max(0, total - step) * abs(now - then) / (last - first)), 10**9) if last > first else None
 
 
+def _merged(tables: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """Return the entries of all the tables. Where two have a key, the later one wins."""
+    return {key: value for table in tables for key, value in table.items()}
+
+
 def _stepped_last(item: tuple[int, dict[str, Any]]) -> tuple[bool, float]:
     return "step" in item[1], _time_of(item[1])
 
 
 def _time_of(status: dict[str, Any]) -> float:
-    """Return when the step was set, if it was: a driver's later report of something else is no news of the step."""
+    """Return when the status's step was set, or else when it was written. A later metric is no news of the step."""
     at: float = status.get("steppedAt", status.get("at", 0))
     return at

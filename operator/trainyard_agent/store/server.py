@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from trainyard_agent import messages
+
 SOCKET = "agent.sock"
 
 
@@ -19,16 +21,12 @@ class Descriptor(NamedTuple):
     number: int
 
 
-def address_in(folder: str, name: str) -> str:
-    """Return a short path to a socket in the folder, since a socket's own path holds only 107 bytes."""
-    return f"/proc/self/fd/{os.open(folder, os.O_PATH)}/{name}"
-
-
 def serve(folder: str, calls: Mapping[str, Callable[..., Any]]) -> None:
     """Answer the calls from now on, with a thread for each connection."""
-    listener, address = socket.socket(socket.AF_UNIX), address_in(folder, SOCKET)
-    listener.bind(address)
-    os.chmod(address, 0o666)  # the uploader may run as another user, and only this pod has the folder
+    listener = socket.socket(socket.AF_UNIX)
+    with messages.address(folder, SOCKET) as address:
+        listener.bind(address)
+        os.chmod(address, 0o666)  # the uploader may run as another user, and only this pod has the folder
     listener.listen(16)
 
     def accept() -> None:

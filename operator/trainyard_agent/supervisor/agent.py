@@ -15,6 +15,7 @@ from trainyard_agent.logs import relay
 from trainyard_agent.logs.pattern_sink import PatternSink
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.progress import kubeflow
+from trainyard_agent.progress.summary import MAX_REPORTED_WARNINGS
 from trainyard_agent.store.history_sink import HistorySink
 from trainyard_agent.supervisor import control_socket
 from trainyard_agent.supervisor.attempt import Attempt
@@ -52,7 +53,7 @@ PASSED_ON = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 class Agent:
     """The main loop: collect exits, obey the order, report, and sleep until something happens."""
 
-    def __init__(self, launch: Launch, history: HistorySink | None = None) -> None:
+    def __init__(self, launch: Launch, history: HistorySink | None) -> None:
         self._launch = launch
         self._as_made = launch
         """The launch with the placement that the pod was made for."""
@@ -126,6 +127,7 @@ class Agent:
 
     @property
     def _current(self) -> Attempt | None:
+        """The last attempt that was started, unless the operator has since told this pod to stop a later one."""
         return self._attempt if self._attempt and self._attempt.number == self._number else None
 
     @property
@@ -143,6 +145,7 @@ class Agent:
         return not self._keeping or self._keeping.is_ready(order)
 
     def _prepare(self, order: Order, between_attempts: bool = True) -> None:
+        """Once pip has finished, start whichever of the GPU check, the Ray node and the warm parent is due."""
         if not self._requirements.done:
             return
         self._checks.prepare()
@@ -188,12 +191,12 @@ class Agent:
             self._start(order)
 
     def _learn(self, order: Order) -> None:
-        """Let the starter learn from a cold attempt, and make it forget if a warm start may have done harm."""
+        """Let the starter learn a cold attempt's imports, or end warm starts if one may have done harm."""
         attempt, starter = self._attempt, self._starter
         failure = attempt and attempt.failure
         if order.frugal:
             starter.stop_learning("the job has run out of memory")
-        elif attempt and self._calls:  # whose programs are short, and often fail early by their own doing
+        elif attempt and self._calls:  # a warm cluster's programs are short, and often fail early by their own doing
             starter.learn(attempt.progress.has_stepped, over=attempt.state != "running")
         elif attempt and failure and starter.forked and not attempt.progress.has_stepped and _is_own(failure):
             starter.stop_learning("a warm start has failed before its first step")
@@ -205,7 +208,7 @@ class Agent:
     def _place(self, order: Order) -> None:
         """Take the order's placement as soon as it is known, so that the warm parent has time to import under it.
 
-        An order to run that has none comes from an older operator, which goes by the pod's own.
+        An order to run with no placement comes from an older operator, and means the one that the pod was made for.
         """
         if order.placement:
             launch = self._launch.placed(order.placement)
@@ -257,9 +260,11 @@ class Agent:
             attempt.start(rank, attempt.environments[rank])
 
     def _publish(self) -> None:
+        """Hand the channel this pod's report. A change of `state` is sent at once, and the rest with the heartbeat."""
         current, keeping = self._current, self._keeping
         if current and "at" in self._kubeflow.status:
             current.progress.take(0, self._kubeflow.status)  # no process has the id 0
+        of_attempt = current.for_report() if current else {}
         state = {
             "attempt": self._number,
             "state": self._state,
@@ -268,25 +273,30 @@ class Agent:
             "broken": self._requirements.failure or (self._ray and self._ray.failure) or (keeping and keeping.failure),
             "head": self._ray and self._ray.head,
             "stacks": current and current.stacks,
+            "spendsMemory": "snapshot" in of_attempt or bool(self._starter.noted),
+            "unreached": self._probes.addresses(answering=False),
+            "batchShares": of_attempt.get("batchShares"),
+            "breakpoints": of_attempt.get("breakpoints", []),
+            "calls": self._calls and self._calls.for_report(),
+            "pending": of_attempt.get("pending", False),
+            "warnings": self._warnings(of_attempt.get("warnings", {})),
+            **({"store": keeping.for_report()} if keeping else {}),
         }
-        progress = current.for_report() if current else {}
-        state["spendsMemory"] = "snapshot" in progress or bool(self._starter.noted)
-        state["unreached"] = self._probes.addresses(answering=False)
-        progress["reached"] = self._probes.addresses(answering=True)
-        state["batchShares"] = progress.pop("batchShares", None)
-        progress["imports"] = (self._launch.moves and self._starter.imported) or None
-        state["breakpoints"] = progress.pop("breakpoints", [])
-        state["calls"] = self._calls and self._calls.for_report()
-        state["pending"] = progress.pop("pending", False)
-        warnings = {**self._checks.warnings, **self._starter.warnings, **progress.get("warnings", {})}
-        progress.pop("warnings", None)
-        if keeping:
-            state["store"], warnings = keeping.for_report(), {**keeping.warnings, **warnings}
-        state["warnings"] = dict(list(warnings.items())[:16])
+        rest = {
+            "address": os.environ["TRAINYARD_POD_IP"],
+            "exchange": EXCHANGE,
+            "capabilities": CAPABILITIES,
+            "reached": self._probes.addresses(answering=True),
+            "imports": (self._launch.moves and self._starter.imported) or None,
+        }
         urgent = state != self._last_state or self._leave_by is not None or self._channel.order.hurry
-        fixed = {"address": os.environ["TRAINYARD_POD_IP"], "exchange": EXCHANGE, "capabilities": CAPABILITIES}
-        self._channel.publish({**state, **fixed, **progress}, urgent)
+        self._channel.publish({**of_attempt, **rest, **state}, urgent)
         self._last_state = state
+
+    def _warnings(self, of_ranks: dict[str, str]) -> dict[str, str]:
+        of_store = self._keeping.warnings if self._keeping else {}
+        warnings = {**of_store, **self._checks.warnings, **self._starter.warnings, **of_ranks}
+        return dict(list(warnings.items())[:MAX_REPORTED_WARNINGS])
 
     def _may_leave(self) -> bool:
         if self._state in ("running", "stopping"):
@@ -301,7 +311,7 @@ class Agent:
         return self._channel.recorded or self._channel.removed_at is not None or time.monotonic() >= self._leave_by
 
     def _leave(self) -> int:
-        """Return the exit code: zero only if every rank succeeded, so that the pod's phase agrees with the report."""
+        """Clean up and return the exit code. It is 0 only after success, so the pod's phase agrees with the report."""
         if self._attempt:
             self._attempt.close()
         self._memory.empty()
@@ -312,12 +322,7 @@ class Agent:
         served = not self._launch.ranks and self._set_up and self._channel.order.action == "exit"
         if self._state == "completed" or served:
             return 0
-        current = self._current
-        failure = current and current.failure
-        failed = (
-            [p.code for p in current.processes if p.code and p.rank == failure["rank"]] if current and failure else []
-        )
-        code = failed[0] if failed else -signal.SIGTERM
+        code = (self._current and self._current.failed_code) or -signal.SIGTERM
         return code if code > 0 else 128 - code
 
 
@@ -330,7 +335,8 @@ def main(arguments: list[str]) -> int:
     processes.adopt_orphans()
     launch = Launch.parse(arguments)
     history = HistorySink(exchange) if (exchange := os.environ.get("TRAINYARD_EXCHANGE")) else None
-    relay.pod_sinks().extend(filter(None, [history]))
+    if history:
+        relay.pod_sinks().append(history)
     try:
         return Agent(launch, history).run()
     finally:

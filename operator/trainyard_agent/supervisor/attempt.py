@@ -29,7 +29,8 @@ DRAIN_SECONDS = 0.25
 EXIT_SECONDS = 10
 RESOURCE_TRACKER, TRACKER_SECONDS = ".resource_tracker import main", 1
 SHM_MANAGER = "/torch_shm_manager\0"
-UNBOUNDED = 1e9  # the kubelet ends the pod's grace period itself
+"""With RESOURCE_TRACKER, a part of the command line of each helper that `Attempt.clear` spares."""
+UNBOUNDED_SECONDS = 1e9  # the kubelet ends the pod's grace period itself
 
 
 class Process:
@@ -80,10 +81,10 @@ class Attempt:
         """Each rank's variables. None stands for a command, a driver and a pod that starts no process."""
 
     def start(self, rank: int | None, environment: dict[str, str]) -> None:
-        process = Process(
-            rank, self._redactor, [*relay.pod_sinks(), *filter(None, [self.pattern_sink, self.client_sink])]
-        )
-        self._started_at = self._started_at if self.processes else time.monotonic()
+        own_sinks = [sink for sink in (self.pattern_sink, self.client_sink) if sink]
+        process = Process(rank, self._redactor, [*relay.pod_sinks(), *own_sinks])
+        if not self.processes:
+            self._started_at = time.monotonic()
         self.processes.append(process)
         try:
             process.pid = self._starter.start(environment, process.out.pipe, process.err.pipe)
@@ -104,6 +105,12 @@ class Attempt:
     @property
     def failure(self) -> dict[str, Any] | None:
         return min(self.failures, key=lambda f: (diagnosis.KINDS.index(f["kind"]), not f["fatal"]), default=None)
+
+    @property
+    def failed_code(self) -> int | None:
+        """The exit code of the process that `failure` is about, if it has exited. A negative code is a signal."""
+        failure = self.failure
+        return next((p.code for p in self.processes if failure and p.code and p.rank == failure["rank"]), None)
 
     def for_report(self) -> dict[str, Any]:
         measured = step_timing(self.progress.statuses, self._started_at, self._stopped_at or time.monotonic())
@@ -179,13 +186,13 @@ class Attempt:
     def send(self, number: int) -> bool:
         """Send a signal to the attempt's processes, and return whether any is left.
 
-        A rank gets it alone, since its DataLoader workers must outlive a save. A command's whole process group gets it,
-        since a shell passes nothing on.
+        A rank's children do not get the signal, since its DataLoader workers must outlive a save. A command's whole
+        process group gets it, since a shell passes nothing on.
         """
-        targets = [
-            -p.pid if p.rank is None else p.pid for p in self.processes if p.pid and (p.code is None or p.rank is None)
-        ]
-        return any([processes.send(target, number) for target in targets])  # noqa: C419
+        ranks = [p.pid for p in self.processes if p.pid and p.rank is not None and p.code is None]
+        groups = [-p.pid for p in self.processes if p.pid and p.rank is None]
+        reached = [processes.send(target, number) for target in ranks + groups]
+        return any(reached)
 
     def stop(self, grace_seconds: float) -> None:
         """Stop the processes. Call this repeatedly until `state` is idle. The earliest deadline of all calls counts."""
@@ -214,7 +221,7 @@ class Attempt:
     def withdraw(self, successor: str | None, terminating: bool) -> None:
         """Stop if the pod is terminating. `successor` says whether another pod has replaced this one in the job."""
         if terminating:
-            self.stop(UNBOUNDED)
+            self.stop(UNBOUNDED_SECONDS)
 
     def clear(self) -> bool:
         """Kill all of the attempt's processes and their descendants, remove what they held, and return True when done.

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 
 from trainyard_agent import messages
+from trainyard_agent.in_rank import status_file
 from trainyard_agent.messages import Message
 from trainyard_agent.supervisor.attempt import Attempt
 from trainyard_agent.supervisor.control_socket import Body, Operation
@@ -32,7 +33,8 @@ class Debugging:
             known.get(request["rank"]) or next(iter(known.values()), None) or self._launch().shared_environment()
         )
         # What a user runs in the shell must not report to the job as one of its ranks.
-        return {"variables": {k: v for k, v in variables.items() if k != "TRAINYARD_NOTES"}, "folder": os.getcwd()}
+        variables = {name: value for name, value in variables.items() if name != status_file.FOLDER_VARIABLE}
+        return {"variables": variables, "folder": os.getcwd()}
 
     def _stacks(self, *_: object) -> Message:
         with self._looking:

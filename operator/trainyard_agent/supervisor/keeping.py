@@ -44,17 +44,18 @@ class Keeping:
         """The last order, and its record of the job without secrets, which a spec's `env` may spell out."""
         self._steps: StepReader | None = None
         self._seen_at = time.monotonic()
-        calls: dict[str, Callable[..., Any]] = {"task": self._give_task, "tell": self._take_state, "scan": self._scan}
-        for call in (
-            files.read,
-            files.open_for_writing,
-            files.remove,
-            files.make,
-            files.begin,
-            files.finish,
-            relay.say,
-        ):
-            calls[call.__name__] = call
+        calls: dict[str, Callable[..., Any]] = {
+            "task": self._give_task,
+            "tell": self._take_state,
+            "say": relay.say,
+            "scan": self._scan,
+            "read": files.read,
+            "open_for_writing": files.open_for_writing,
+            "remove": files.remove,
+            "make": files.make,
+            "begin": files.begin,
+            "finish": files.finish,
+        }
         server.serve(os.environ["TRAINYARD_EXCHANGE"], calls)
 
     def follow(self, order: Order, attempt: Attempt | None, leaving: bool) -> None:
@@ -64,14 +65,13 @@ class Keeping:
             self._files.keep(attempt.progress.kept_paths)
         if not order.store:
             return
-        number = order.attempt
-        self._history.place(number, order.store["member"], order.store["pod"])
+        self._history.place(order.attempt, order.store["member"], order.store["pod"])
         self._files.first = order.store.get("node", order.store["member"]) == 0
-        state = _writers(order, number, attempt)
+        state = _writers(order.store, order.attempt, attempt)
         if self._record[0] is not order:
             self._record = order, self._redacted(order.store.get("record"))
         closed = order.store["closed"] or leaving
-        task = dict(order.store, attempt=number, writers=state, closed=closed, record=self._record[1])
+        task = dict(order.store, attempt=order.attempt, writers=state, closed=closed, record=self._record[1])
         with self._changed:
             if task != self._task:
                 self._task = task
@@ -94,11 +94,11 @@ class Keeping:
         self._steps = StepReader(folder)
 
     def resume_arguments(self) -> list[str]:
-        """Return the arguments that a program gets in addition if it starts now."""
-        resumes = self._resume and os.path.exists(self._resume["when"])
-        if resumes:
-            relay.say(f"{self._resume['when']} is in place, so the program gets {' '.join(self._resume['args'])}")
-        return self._resume["args"] if resumes else []
+        """Return the arguments that make the program resume, if the file that it resumes from is in place."""
+        if not (self._resume and os.path.exists(self._resume["when"])):
+            return []
+        relay.say(f"{self._resume['when']} is in place, so the program gets {' '.join(self._resume['args'])}")
+        return list(self._resume["args"])
 
     def collect(self) -> None:
         """Pass the steps that have been reported on to the history."""
@@ -155,16 +155,15 @@ class Keeping:
             return {name: self._redacted(item) for name, item in value.items()}
         if isinstance(value, list):
             return list(map(self._redacted, value))
-        return (
-            self._redactor.data(value.encode(errors="replace")).decode(errors="replace")
-            if isinstance(value, str)
-            else value
-        )
+        if isinstance(value, str):
+            return self._redactor.data(value.encode(errors="replace")).decode(errors="replace")
+        return value
 
     def _text(self, text: str) -> str:
         return self._redactor.text(text[:MAX_PROBLEM]).rstrip(".")
 
     def _give_task(self, known: dict[str, Any] | None) -> dict[str, Any]:
+        """Return the task, after waiting a while for it to differ from the one that the uploader has."""
         with self._changed:
             self._seen_at, self._delivered = time.monotonic(), known
             self._changed.notify_all()
@@ -185,13 +184,16 @@ class Keeping:
         return dict(found, writers=after if after == before else writers.STOPPING)
 
 
-def _writers(order: Order, number: int, attempt: Attempt | None) -> str:
-    if not attempt or attempt.number < number:
-        waits = order.store and order.store["keepsFiles"]
-        return writers.NONE if not (attempt and waits) or attempt.clear() else writers.LEFTOVER
+def _writers(store: dict[str, Any], ordered: int, attempt: Attempt | None) -> str:
+    """Return the state of the ordered attempt's processes. An earlier attempt's are killed if they may write files."""
+    if not attempt:
+        return writers.NONE
+    if attempt.number < ordered:
+        return writers.LEFTOVER if store["keepsFiles"] and not attempt.clear() else writers.NONE
     if not attempt.processes:  # on Ray's other nodes, the driver's end stands for that of the tasks
-        ended = order.store and (order.store["final"] or order.store["closed"])
-        return writers.FINISHED if ended else writers.ALIVE if attempt.state == "running" else writers.DEAD
+        if store["final"] or store["closed"]:
+            return writers.FINISHED
+        return writers.ALIVE if attempt.state == "running" else writers.DEAD
     if attempt.state == "completed":
         return writers.FINISHED
     if attempt.state == "idle":

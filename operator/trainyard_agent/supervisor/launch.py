@@ -11,13 +11,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trainyard_agent.in_rank import group_check, status_file
-from trainyard_agent.in_rank.noted_imports import OF_PLACEMENT
+from trainyard_agent.in_rank.noted_imports import NVML_CHECK, OF_PLACEMENT
 from trainyard_agent.logs.redaction import unmask
 from trainyard_agent.supervisor.orders import Order
 from trainyard_agent.supervisor.placement import Placement, overridden
 
 LIBRARY = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-OF_ONE_RANK = ("RANK", "MASTER_ADDR", "MASTER_PORT", "PET_MASTER_ADDR", "PET_MASTER_PORT", "TRAINYARD_ATTEMPT")
+OF_A_COMMAND = ("RANK", "MASTER_ADDR", "MASTER_PORT", "PET_MASTER_ADDR", "PET_MASTER_PORT", "TRAINYARD_ATTEMPT")
+"""The pod's values of these are for a command. Each rank of a script or a module gets its own."""
 AGENTS_OWN = (
     "TRAINYARD_ARTIFACTS",
     "TRAINYARD_CHANNEL",
@@ -109,7 +110,7 @@ class Launch(NamedTuple):
         return {name: value for name, value in self.shared_environment().items() if name not in hidden}
 
     def shared_environment(self) -> dict[str, str]:
-        """Return the variables that are the same for all of the pod's processes, as long as its placement is."""
+        """Return the variables that all of the pod's processes share. They change only with its placement."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith(AGENTS_OWN)}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), LIBRARY]))
         if self.packages:
@@ -117,7 +118,7 @@ class Launch(NamedTuple):
             environment["PYTHONPATH"] = installed + os.pathsep + environment["PYTHONPATH"]
             environment["PATH"] = os.path.join(self.packages, "bin") + os.pathsep + environment.get("PATH", os.defpath)
         if self.preload:  # so that asking whether there is a GPU does not initialise CUDA in the warm parent
-            environment.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+            environment.setdefault(NVML_CHECK, "1")
         if self.role:
             environment.pop("TRAINYARD_ATTEMPT", None)
             return environment
@@ -127,7 +128,7 @@ class Launch(NamedTuple):
         environment[group_check.COPIES_VARIABLE] = str(self.nodes * len(self.ranks))
         if self.kind == "command":
             return dict(environment, PYTHONPATH=STARTUP + os.pathsep + environment["PYTHONPATH"])
-        for name in OF_ONE_RANK:  # a preloaded module must not see the pod's, which are a command's
+        for name in OF_A_COMMAND:  # or a preloaded module would see them
             environment.pop(name, None)
         world = self.nodes * self.processes
         torchrun = {

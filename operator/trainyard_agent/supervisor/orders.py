@@ -19,7 +19,7 @@ class Unreadable(Exception):
 
 
 class Order(NamedTuple):
-    """What the operator wants of this pod. Its own `Order` describes the fields. An unknown action counts as wait."""
+    """What the operator wants of this pod. protocol/orders.py describes the fields. An unknown action means wait."""
 
     action: str = "wait"
     attempt: int = 0
@@ -54,21 +54,30 @@ class Order(NamedTuple):
 
     @classmethod
     def parse(cls, answer: dict[str, object]) -> Order:
-        """Return the order without the fields of a newer operator. Errors quote no value, since one is a token."""
+        """Return the order, ignoring a newer operator's fields. Errors quote no value, since Ray's token is one."""
         if not answer.get("action"):
             raise Unreadable("the operator's order has no action")
-        fields = []
-        for name, default in list(cls._field_defaults.items())[:-1]:
-            key = re.sub("_(.)", lambda match: match[1].upper(), name)
-            value = default if answer.get(key) is None else answer[key]
-            sound = TEXT.fullmatch(value) if isinstance(value, str) else isinstance(value, bool) or is_count(value)
-            if value is not None and (type(value) is not (int if default is None else type(default)) or not sound):
-                raise Unreadable(f"the operator's order has a senseless {key}")
-            fields.append(value)
-        order = cls._make([*fields, _store_part(answer.get("store"))])
+        plain = {
+            name: _field(answer, name, default) for name, default in cls._field_defaults.items() if name != "store"
+        }
+        order = cls(**plain, store=_store_part(answer.get("store")))
         if order.action == "run" and (order.node_rank, order.nodes) != (order.placement or (None, None)):
             raise Unreadable("the operator's order has a nodeRank that does not fit its nodes")
         return order
+
+
+def _field(answer: dict[str, object], name: str, default: object) -> Any:
+    """Return a field's checked value. It must have its default's type, and be a count if the default is None."""
+    key = re.sub("_(.)", lambda match: match[1].upper(), name)
+    if (value := answer.get(key)) is None:
+        return default
+    if isinstance(default, str):
+        sound = isinstance(value, str) and bool(TEXT.fullmatch(value))
+    else:
+        sound = isinstance(value, bool) if isinstance(default, bool) else is_count(value)
+    if not sound:
+        raise Unreadable(f"the operator's order has a senseless {key}")
+    return value
 
 
 def _store_part(part: object) -> dict[str, Any] | None:
