@@ -18,6 +18,7 @@ from trainyard_store import documents
 VERSION = 1
 LOG, METRICS = "log", "metrics"
 NAME = re.compile(r"([0-9]{1,9})\.([a-z0-9-]+)\.([0-9]{1,18})-([0-9]{1,18})\.gz")
+OPEN = re.compile(r"([0-9]{1,9})\.([a-z0-9-]+)\.open")
 MAX_BYTES = 64 << 20
 
 
@@ -46,6 +47,16 @@ def by_pod(folder: Location) -> dict[tuple[int, str], list[Segment]]:
         if not stream or segment.end > stream[-1].end:
             stream.append(segment)
     return streams
+
+
+def open_mark(folder: Location, member: int, pod: str) -> Location:
+    """Return the empty file that lies beside a pod's segments until the last of them is stored."""
+    return folder / f"{member}.{pod}.open"
+
+
+def still_open(folder: Location) -> list[tuple[int, str]]:
+    """Return the member and the pod of each stream that has such a mark."""
+    return sorted((int(match[1]), match[2]) for match in map(OPEN.fullmatch, folder.names()) if match)
 
 
 def forwards(folder: Location, stream: list[Segment]) -> Iterator[bytes]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from trainyard_agent import JobError
 from trainyard_agent.store import writers
-from trainyard_agent.store.spool import SpoolFile, spool_files
+from trainyard_agent.store.spool import ENDED, SpoolFile, spool_files
+from trainyard_checkpoint.storage import Location
 from trainyard_store import job_records, segments
 from trainyard_store.job_folder import JobFolder
 from trainyard_store.segments import Segment
@@ -24,6 +25,8 @@ class History:
         self._link, self._exchange, self._uri = link, exchange, uri
         self._sent: dict[SpoolFile, list[Segment]] = {}
         """The small segments of each spool file that is still growing."""
+        self._marks: dict[int, Location | None] = {}
+        """For each attempt, the mark that says that its log is incomplete. It is None once the log is whole."""
         self._record: dict[str, Any] | None = None
         self._problem: str | None = None
 
@@ -56,10 +59,18 @@ class History:
                 return
 
     def upload(self, folder: JobFolder) -> None:
-        files = spool_files(str(self._exchange))
+        ended, files = (self._exchange / ENDED).exists(), spool_files(str(self._exchange))
         newest = {file.kind: file for file in files}
         for file in files:
+            if file.kind == segments.LOG and file.attempt not in self._marks:
+                new = segments.open_mark(folder.stream(file.attempt, file.kind), file.member, file.pod)
+                new.write(b"")
+                self._marks[file.attempt] = new
             self._upload_file(folder, file, complete=file != newest[file.kind])
+        for attempt, mark in self._marks.items():
+            if mark and (ended or attempt < max(self._marks)):
+                mark.delete()
+                self._marks[attempt] = None
         if (record := self._link.task.record) and record != self._record:
             job_records.write(folder, record)
             self._record = record

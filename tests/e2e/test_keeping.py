@@ -99,7 +99,9 @@ def test_a_node_without_power_loses_at_most_5_seconds_of_history(cluster, apply,
     alive_at = time.time()
     with faults.powered_off(cluster, node):
         job.until(phase="Succeeded")
-    assert float(str(list(kept(job).logs(attempt=1, rank=0))[-1]).split()[-1]) > alive_at - 5
+    *_, last, note = kept(job).logs(attempt=1, rank=0)
+    assert float(str(last).split()[-1]) > alive_at - 5
+    assert (note.gap, "in attempt 1 may be missing" in str(note)) == (True, True)
 
 
 @pytest.mark.slow

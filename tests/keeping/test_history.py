@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,23 @@ def test_it_has_every_line_that_the_pods_logged_in_their_order(finished):
         printed = [line for rank, line in finished.lines if rank == node and line.startswith(b"[rank")]
         assert [line.data for line in stored if line.node_rank == node and line.rank is not None] == printed
     assert sum(b"\xff [redacted]" in line.data for line in stored) == 4
+
+
+def test_output_that_a_killed_agent_or_a_lost_upload_leaves_out_is_named(finished, tmp_path):
+    def notes(result):
+        return [str(line) for line in kept(result).logs() if line.gap]
+
+    assert notes(finished) == []
+    program = """
+        if ATTEMPT == 1:
+            until(lambda: list(Path(os.environ["SIGNALS"]).parent.rglob("*.open")))
+            os.kill(os.getppid(), signal.SIGKILL), signal.pause()
+    """
+    killed = keeping(program, tmp_path, artifacts=False, restart={"preload": []})
+    [note] = notes(killed)
+    assert f"The last lines of {killed.status.last_failure.pod} in attempt 1 may be missing" in note
+    shutil.rmtree(Path(killed.status.store, "history/attempts/1"))
+    assert notes(killed) == ["[trainyard] Lines of attempt 1 are missing: 0 of its 1 nodes reached the store"]
 
 
 def test_no_credential_is_in_it(finished):

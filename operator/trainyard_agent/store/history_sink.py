@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import pathlib
 import threading
 import time
 
 from trainyard_agent.logs.pod_log import AGENT_PREFIX
 from trainyard_agent.logs.sinks import STDOUT, Output, Sink
-from trainyard_agent.store.spool import Spool
+from trainyard_agent.store.spool import ENDED, Spool
 
 METRICS = 3
 """The stream of an Output that holds lines of metrics."""
@@ -32,6 +34,12 @@ class HistorySink(Sink):
 
     def flush(self, seconds: float) -> bool:
         return self._placed.is_set() and super().flush(seconds)
+
+    def end(self) -> None:
+        """Tell the uploader that the pod's output is complete, unless its last lines have not reached the spool."""
+        if self.flush(0) and not self._lost:
+            with contextlib.suppress(OSError):  # the disk is full
+                pathlib.Path(self._folder, ENDED).touch()
 
     def write(self, output: Output) -> None:
         self._placed.wait()

@@ -12,6 +12,8 @@ FILE_BYTES, FILE_SECONDS = 4 << 20, 300
 """A file is complete at this size or age, and then becomes one segment in the store."""
 MAX_BYTES = 256 << 20
 NAME = re.compile(r"([0-9]+)\.([0-9]+)\.(log|metrics)\.([0-9]+)\.([a-z0-9-]+)\.spool")
+ENDED = "spool-ended"
+"""An empty file, which the agent leaves once the spool has all of the pod's output."""
 
 
 class SpoolFile(NamedTuple):

@@ -341,3 +341,5 @@ def main(arguments: list[str]) -> int:
         return Agent(launch, history).run()
     finally:
         relay.flush(FLUSH_SECONDS)
+        if history:
+            history.end()

@@ -55,11 +55,12 @@ class KeptJob:
     ) -> Iterator[LogLine]:
         """Yield the lines of one attempt or of all, merged by time. `tail` counts in each node.
 
+        A line with `gap` set is a note that lines are missing.
         With `containing`, only the lines that hold this text count, whatever the case of its ASCII letters.
         """
         choice = replace(Choice.of(self.job, rank), text=containing.encode().lower())
         with access.explained():
-            yield from logs.lines(self.folder, choice, attempt, tail)
+            yield from logs.lines(self.job.status, self.folder, choice, attempt, tail)
 
     def metrics(self) -> list[Row]:
         """Return a row for each step. Of a step that was done again, the last attempt's values count."""

@@ -3,8 +3,10 @@
 import heapq
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
+from trainyard.api.status import Status
+from trainyard.client.kept import gaps
 from trainyard.client.ranks import Choice
 from trainyard.client.records import LogLine
 from trainyard_checkpoint.storage import Location
@@ -17,26 +19,45 @@ Stream = tuple[Location, list[Segment]]
 
 
 def lines(
+    status: Status,
     folder: JobFolder,
     choice: Choice,
     attempt: int | None = None,
     tail: int | None = None,
-    of_pod: Callable[[str], bool] = lambda pod: True,
+    live: Collection[str] = (),
 ) -> Iterator[LogLine]:
-    """Yield the chosen lines in the order of their attempts, and within an attempt by time."""
-    numbers = numbers_in(folder.attempts) if attempt is None else [attempt]
-    attempts = (_streams(folder.stream(number, segments.LOG), choice, of_pod) for number in numbers)
+    """Yield the chosen lines by attempt and then by time, without those of the `live` pods.
+
+    After an attempt's lines come the notes on what it lacks. A tail has only the last attempt's notes.
+    """
+    ran = {record.number for record in status.attempts or ()}
+    numbers = sorted(ran.union(numbers_in(folder.attempts))) if attempt is None else [attempt]
+
+    def streams(number: int) -> list[Stream]:
+        return _streams(folder.stream(number, segments.LOG), choice, lambda pod: pod not in live)
+
     if tail is not None:
-        yield from _last_lines(list(attempts), choice, tail)
-        return
-    for streams in attempts:
-        readers = (_parsed(segments.forwards(*stream), stream[1][0], choice) for stream in streams)
-        yield from heapq.merge(*readers, key=lambda line: line.time)
+        yield from _last_lines(list(map(streams, numbers)), choice, tail)
+    for number in numbers if tail is None else numbers[-1:]:
+        if tail is None:
+            yield from _merged(streams(number), choice)
+        yield from gaps.notes(status, folder, choice, number, live)
 
 
-def _streams(folder: Location, choice: Choice, of_pod: Callable[[str], bool]) -> list[Stream]:
+def of_pod(folder: JobFolder, choice: Choice, pod: str) -> Iterator[LogLine]:
+    """Yield one pod's chosen lines, from all of its attempts."""
+    for number in numbers_in(folder.attempts):
+        yield from _merged(_streams(folder.stream(number, segments.LOG), choice, pod.__eq__), choice)
+
+
+def _merged(streams: list[Stream], choice: Choice) -> Iterator[LogLine]:
+    readers = (_parsed(segments.forwards(*stream), stream[1][0], choice) for stream in streams)
+    return heapq.merge(*readers, key=lambda line: line.time)
+
+
+def _streams(folder: Location, choice: Choice, wanted: Callable[[str], bool]) -> list[Stream]:
     found = segments.by_pod(folder).items()
-    return [(folder, stream) for (member, pod), stream in found if choice.node in (None, member) and of_pod(pod)]
+    return [(folder, stream) for (member, pod), stream in found if choice.node in (None, member) and wanted(pod)]
 
 
 def _last_lines(attempts: list[list[Stream]], choice: Choice, count: int) -> Iterator[LogLine]:

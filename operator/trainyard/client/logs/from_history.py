@@ -23,14 +23,18 @@ class Supplement:
     def of_gone_pods(self, present: list[Pod]) -> Iterator[LogLine]:
         """Yield the lines of pods that have been replaced or removed. A tail needs them only if no pod is left."""
         status, names = self._job.status, {pod.name for pod in present}
-        if not (status.store and status.attempts) or (present and self._tail is not None):
+        if not status.attempts or (present and self._tail is not None):
             return
         first = status.attempts[0]
         if present and first.number == 1 and all(pod.created <= epoch(first.start_time) for pod in present):
             return
+        if not status.store:
+            note = b"[trainyard] The lines of earlier pods are missing, since the job has no store\n"
+            yield from [LogLine(note, "", None, 0, gap=True)] * bool(present)
+            return
         try:
             with access.explained():
-                yield from logs.lines(self._folder, self._choice, tail=self._tail, of_pod=lambda pod: pod not in names)
+                yield from logs.lines(status, self._folder, self._choice, tail=self._tail, live=names)
         except TrainyardError as error:
             note = f"[trainyard] The lines of earlier pods are in the job's store, which cannot be read: {error}\n"
             yield LogLine(note.encode(), "", None, 0, gap=True)
@@ -41,7 +45,7 @@ class Supplement:
         if self._job.status.store and self._tail is None and head and head[0].gap and not head[0].time:
             try:
                 with access.explained():
-                    stored = logs.lines(self._folder, self._choice, of_pod=pod.name.__eq__)
+                    stored = logs.of_pod(self._folder, self._choice, pod.name)
                     if len(head) == 1:  # the newest file is still empty
                         yield from stored
                     elif (yield from _until(head[1], stored)):
