@@ -6,10 +6,13 @@ import resource
 import signal
 from pathlib import Path
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
 MEMORY = 512 * 2**20
 CPU_SECONDS = 5
+costly = settings(max_examples=25) if settings().derandomize else settings()
+"""Gives a test whose inputs each take long a quarter of the seeded inputs. `make fuzz` gives it the full number."""
 
 
 class OverCap(BaseException):
