@@ -32,7 +32,7 @@ def test_it_opens_whole_and_is_not_taken_for_an_edited_job(name):
     if "members" not in body["status"]["group"]:
         assert len(opened["group"].pop("members")) == len(body["status"]["group"]["serials"])
     assert opened == body["status"]
-    assert is_unchanged(job.spec, job.status.group.spec_digest)
+    assert is_unchanged(job.own_spec, job.status.group.spec_digest)
     now = job.status.group.clock.at + 1
     status = reconcile(Observation(job, SETTINGS, now, pods_of(job), listening_since=now)).status
     assert (status.phase, status.attempt) == (job.status.phase, job.status.attempt)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped, damaged_bytes, damaged_document
@@ -32,7 +32,9 @@ VERSION = [["file", 1, 5, 7, 0o600, ""], FILE]
 LEDGER = {"attempt": 1, "original": {}, "published": {"out/b": VERSION}, "offered_in": 1, "offered": {"out/b": VERSION}}
 
 WORDS = st.sampled_from(["a", "b", "last", "users-link", "model", "..", ".", "", "\0", "\ud800", "\udcff", "n" * 3000])
-PATHS = st.builds(lambda root, rest: "/".join([root, *rest]), st.sampled_from(["out"] * 3 + ["code"]), st.lists(WORDS, max_size=2))
+PATHS = st.builds(
+    lambda root, rest: "/".join([root, *rest]), st.sampled_from(["out"] * 3 + ["code"]), st.lists(WORDS, max_size=2)
+)
 ODD_ENTRIES = st.builds(
     lambda entry, target: entry | target,
     st.sampled_from([FOLDER, FILE, LINK]),
@@ -62,7 +64,9 @@ class Pod:
         self.exchange, self.link = exchange, Link(exchange)
         names = ("read", "open_for_writing", "remove", "make", "begin", "finish")
         calls = {name: functools.partial(self._on_files, name) for name in names}
-        server.serve(str(exchange), calls | {"scan": self._scan, "say": lambda message: None, "tell": lambda state: None})
+        server.serve(
+            str(exchange), calls | {"scan": self._scan, "say": lambda message: None, "tell": lambda state: None}
+        )
 
     @contextlib.contextmanager
     def fresh(self, stored):
@@ -115,7 +119,7 @@ def pod(tmp_path_factory):
 def test_a_set_is_restored_inside_the_kept_paths_or_refused(pod, stored, own):
     with pod.fresh({"sets/1.json": stored}) as folder:
         state = pod.run(folder, stored=1) if own else pod.run(folder, origin=folder.location.uri)
-    assert state.get("attempt") == 2 or 0 < len(state["fatal"])
+    assert state.get("attempt") == 2 or len(state["fatal"]) > 0
 
 
 @pytest.mark.parametrize("own", [True, False])

@@ -3,16 +3,15 @@
 import contextlib
 import io
 import json
-import os
 import tempfile
 from types import SimpleNamespace
 from unittest.mock import MagicMock, Mock
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.fuzz.harness import VALUES, capped, damaged_bytes, damaged_document, outcome
+from tests.fuzz.harness import capped, damaged_bytes, damaged_document, outcome
 from trainyard.client import TrainyardError
 from trainyard.client.pods import line
 from trainyard.protocol.reports import Calls as CallsReport
@@ -41,7 +40,11 @@ HELLO, ANSWER = {"protocol": 1, "python": "3.11.2", "size": 0}, {"state": "ended
 
 
 def frame(header):
-    return json.dumps(header).encode() + b"\n" + b"abc" * (isinstance(header, dict) and "size" in header and header["size"] != 0)
+    return (
+        json.dumps(header).encode()
+        + b"\n"
+        + b"abc" * (isinstance(header, dict) and "size" in header and header["size"] != 0)
+    )
 
 
 def damaged_frame(header):
@@ -85,7 +88,9 @@ def no_waits():
 def start_processes(program, variables):
     """Do what the agent does with a client's words and variables, short of starting a process."""
     Redactor({}).learn({**variables})
-    assert all(isinstance(text, str) for text in (*variables.values(), *(program.expanded(variables) if program else ())))
+    assert all(
+        isinstance(text, str) for text in (*variables.values(), *(program.expanded(variables) if program else ()))
+    )
     assert not program or program.words
 
 
@@ -115,7 +120,9 @@ def ask(data):
     return outcome(lambda: line.Line(access, SimpleNamespace(name="lab-0")).ask("news"), TrainyardError, "lab-0")
 
 
-@given(st.tuples(damaged_frame(HELLO), st.just(frame(ANSWER))) | st.tuples(st.just(frame(HELLO)), damaged_frame(ANSWER)))
+@given(
+    st.tuples(damaged_frame(HELLO), st.just(frame(ANSWER))) | st.tuples(st.just(frame(HELLO)), damaged_frame(ANSWER))
+)
 def test_the_client_gets_a_whole_answer_or_names_the_pod(frames):
     if isinstance(answer := ask(b"".join(frames)), dict):
         assert answer["attached"].tell() == answer["size"]

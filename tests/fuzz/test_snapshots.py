@@ -1,12 +1,11 @@
 """A snapshot's segments, damaged in the memory volume, behind their checksums, and on their way from a peer."""
 
-import shutil
 import struct
 import zlib
 
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import costly, damaged_bytes, damaged_document, outcome

@@ -1,14 +1,12 @@
 """A damaged TrainingTemplate, from its merge with a job to the pods of that job."""
 
-import json
-
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped, damaged_document
 from tests.fuzz.storing import assert_storable
-from tests.fuzz.test_stored_jobs import KINDS, METADATA, TEMPLATE, nested, through_the_api_server
-from tests.runtimes.jobs import SETTINGS, template
+from tests.fuzz.test_stored_jobs import KINDS, METADATA, TEMPLATE, through_the_api_server
+from tests.runtimes.jobs import SETTINGS
 from trainyard.api.job import Job
 from trainyard.api.template import PinnedTemplate
 from trainyard.api.templating import why_incompatible

@@ -17,12 +17,12 @@ def notes(status: Status, folder: JobFolder, choice: Choice, attempt: int, live:
     for member, pod in (cut := segments.still_open(stream)):
         if choice.node in (None, member) and pod not in live:
             why = "the pod was killed, lost its node or the store, or is still uploading"
-            yield _note(f"The last lines of {pod} in attempt {attempt} may be missing: {why}", pod, member)
+            yield note(f"The last lines of {pod} in attempt {attempt} may be missing: {why}", pod, member)
     known = {pod for _, pod in (*segments.by_pod(stream), *cut)}.union(live)
     nodes = next((record.nodes for record in status.attempts or () if record.number == attempt), 0)
     if len(known) < nodes:
-        yield _note(f"Lines of attempt {attempt} are missing: {len(known)} of its {nodes} nodes reached the store")
+        yield note(f"Lines of attempt {attempt} are missing: {len(known)} of its {nodes} nodes reached the store")
 
 
-def _note(text: str, pod: str = "", member: int | None = None) -> LogLine:
+def note(text: str, pod: str = "", member: int | None = None) -> LogLine:
     return LogLine(f"[trainyard] {text}\n".encode(), pod, member, 0, gap=True)

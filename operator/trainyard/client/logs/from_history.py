@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from trainyard.api.job import Job
 from trainyard.api.model import epoch
 from trainyard.client.errors import TrainyardError
-from trainyard.client.kept import access, logs
+from trainyard.client.kept import access, gaps, logs
 from trainyard.client.ranks import Choice
 from trainyard.client.records import LogLine, Pod
 from trainyard_store.job_folder import JobFolder
@@ -29,15 +29,14 @@ class Supplement:
         if present and first.number == 1 and all(pod.created <= epoch(first.start_time) for pod in present):
             return
         if not status.store:
-            note = b"[trainyard] The lines of earlier pods are missing, since the job has no store\n"
-            yield from [LogLine(note, "", None, 0, gap=True)] * bool(present)
+            if present:
+                yield gaps.note("The lines of earlier pods are missing, since the job has no store")
             return
         try:
             with access.explained():
                 yield from logs.lines(status, self._folder, self._choice, tail=self._tail, live=names)
         except TrainyardError as error:
-            note = f"[trainyard] The lines of earlier pods are in the job's store, which cannot be read: {error}\n"
-            yield LogLine(note.encode(), "", None, 0, gap=True)
+            yield gaps.note(f"The lines of earlier pods are in the job's store, which cannot be read: {error}")
 
     def fill_start(self, pod: Pod, live: Iterator[LogLine]) -> Iterator[LogLine]:
         """Yield a pod's lines. If rotation has taken the first of them, those come from the history."""
