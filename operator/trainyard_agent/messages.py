@@ -1,6 +1,6 @@
 """The format of the agent's control socket: a line of JSON, and then as many bytes as its field `size` says.
 
-Each request gets one answer. The client has its own end of this in trainyard/client/pods/line.py.
+Each request gets one answer.
 """
 
 from __future__ import annotations
@@ -27,10 +27,16 @@ def write(file: IO[bytes], message: Message) -> None:
 
 
 def read(file: IO[bytes]) -> Message:
+    """Return the next header. Raise EOFError if the connection has ended, and ValueError if the header is damaged."""
     if not (line := file.readline(MAX_HEADER)).endswith(b"\n"):
-        raise EOFError
-    message: Message = json.loads(line)
-    return message
+        if len(line) == MAX_HEADER:
+            raise ValueError(f"a message's header is longer than {MAX_HEADER} bytes")
+        raise EOFError("the connection ended")
+    with contextlib.suppress(ValueError, RecursionError):
+        message: Message = json.loads(line)
+        if isinstance(message, dict) and type(size := message.setdefault("size", 0)) is int and size >= 0:
+            return message
+    raise ValueError(f"a message's header is damaged: {line[:60]!r}")
 
 
 @contextlib.contextmanager

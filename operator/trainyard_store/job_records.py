@@ -24,6 +24,6 @@ def read_last(folder: JobFolder) -> dict[str, Any] | None:
 
 def _read(folder: JobFolder, name: str) -> dict[str, Any]:
     match documents.read(folder.records / name, segments.VERSION):
-        case {"job": {"metadata": dict(), "spec": dict(), "status": dict()} as job}:
+        case {"job": {"metadata": {"name": str(), "namespace": str(), "uid": str()}, "spec": {}, "status": {}} as job}:
             return dict(job)
     raise documents.damaged(folder.records / name, "it holds no job")

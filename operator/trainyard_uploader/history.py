@@ -38,6 +38,8 @@ class History:
                 self.upload(JobFolder.at(self._uri))
             except JobError as error:
                 self._problem = error.message
+            except OSError as error:
+                self._problem = f"the history that waits in the pod cannot be read: {error}"
             with contextlib.suppress(AgentGone):
                 self._link.tell(historyProblem=self._problem)
             if last:

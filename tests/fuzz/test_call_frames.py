@@ -130,9 +130,7 @@ def test_the_client_gets_a_whole_answer_or_names_the_pod(frames):
 
 @pytest.mark.parametrize("past", [0, 1])
 def test_the_limit_on_a_header_is_exact_on_both_sides(monkeypatch, past):
-    assert line.MAX_HEADER == messages.MAX_HEADER
-    for side in (line, messages):
-        monkeypatch.setattr(side, "MAX_HEADER", 100)
+    monkeypatch.setattr(messages, "MAX_HEADER", 100)
     data = b'{"operation": "hello", "size": 0}\n'.rjust(100 + past)
     [answer] = converse({"hello": lambda *_: {}}, data)
     for said in (answer.get("error", ""), str(ask(frame(HELLO) + data))):

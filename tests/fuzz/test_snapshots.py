@@ -1,11 +1,13 @@
 """A snapshot's segments, damaged in the memory volume, behind their checksums, and on their way from a peer."""
 
+import os
 import struct
 import zlib
+from unittest import mock
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import costly, damaged_bytes, damaged_document, outcome
@@ -111,12 +113,12 @@ def with_index(name):
 
 @costly
 @given(st.one_of(map(with_index, INDEXES)), st.booleans())
-def test_an_index_with_a_right_checksum_and_changed_values_costs_at_most_one_attempt(pod, indexes, shrunk):
+@example(INDEXES | {"rank-0": INDEXES["rank-0"] | {"snapshot": [1, 0, 1, 3, None, 1, 1]}}, False)
+def test_a_snapshot_that_the_operator_has_given_up_is_passed_over_whatever_its_index_holds(pod, indexes, shrunk):
+    """Only a rank can write an index with a right checksum. If that fails two attempts, the operator gives it up."""
     pod.holding(files_of(of_two_ranks(indexes) if shrunk else indexes))
-    if isinstance(found := pod.restore(), JobError):
-        assert found.retry
-        found = pod.restore()
-    assert found == PASSED_OVER or found[0] == 3
+    with mock.patch.dict(os.environ, {recovery.SINCE: str(2**63)}):
+        assert pod.restore() == PASSED_OVER
 
 
 class WithPeer(Ranks):

@@ -19,6 +19,8 @@ from trainyard_agent import messages
 from trainyard_agent.logs import relay
 from trainyard_agent.messages import Message
 
+MAX_ERROR = 1000
+
 
 class Body:
     """The bytes that follow a request."""
@@ -65,8 +67,12 @@ def _converse(connection: socket.socket, operations: Mapping[str, Operation]) ->
     file: Any = connection.makefile("rwb", buffering=1 << 16)
     with contextlib.suppress(EOFError, OSError, ValueError), connection, file:
         while True:
-            request = messages.read(file)
-            body = Body(file, request.get("size", 0))
+            try:
+                request = messages.read(file)
+            except ValueError as error:  # nothing says where the next request begins
+                messages.write(file, {"error": str(error), "size": 0})
+                return
+            body = Body(file, request["size"])
             answer = _answer(operations, request, body)
             body.copy(len, body.left)
             with contextlib.ExitStack() as stack:
@@ -78,9 +84,9 @@ def _converse(connection: socket.socket, operations: Mapping[str, Operation]) ->
 
 
 def _answer(operations: Mapping[str, Operation], request: Message, body: Body) -> Message:
-    if not (operation := operations.get(request.get("operation", ""))):
-        return {"error": f"its agent does not know the operation {request.get('operation')}"}
+    if not (operation := operations.get(name := str(request.get("operation")))):
+        return {"error": f"its agent does not know the operation {name[:100]}"}
     try:
         return operation(request, body)
     except (OSError, ValueError, LookupError, TypeError) as error:
-        return {"error": str(error)}
+        return {"error": str(error)[:MAX_ERROR]}

@@ -29,7 +29,7 @@ SLOTS = (0, 1)
 BLOCK = 1 << 16
 """A segment's length is a multiple of this, and its checksum is taken over the sums of such blocks."""
 INDEX_FIELDS: dict[str, documents.Check] = {
-    "snapshot": lambda fields: Identity(*fields),
+    "snapshot": lambda fields: all(map(documents.is_count, Identity(*fields))),
     "length": documents.is_count,
     "checksum": documents.is_count,
     "pieces": lambda pieces: isinstance(pieces, list),

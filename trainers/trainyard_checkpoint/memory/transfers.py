@@ -48,14 +48,18 @@ def plan_transfers(
 
 
 def move(ranks: Ranks, folder: Folder, slot: int, plan: Callable[[], list[list[list[Any]]]]) -> None:
-    """Carry out the transfers that `plan` returns on rank 0. Every rank calls this."""
+    """Carry out the transfers that `plan` returns on rank 0, and check what has arrived. Every rank calls this."""
     sends, receives = ranks.scatter(ranks.each(lambda: plan() if ranks.leads else []))
     outgoing = [(folder.segment(slot, name), rank) for name, rank in sends]
-    transfer(
-        ranks,
-        [Outgoing(segment, segment.index()["length"], rank) for segment, rank in outgoing],
-        [Incoming(folder.segment(slot, name), rank) for name, rank in receives],
-    )
+    incoming = [Incoming(folder.segment(slot, name), rank) for name, rank in receives]
+    transfer(ranks, [Outgoing(segment, segment.index()["length"], rank) for segment, rank in outgoing], incoming)
+
+    def check() -> None:
+        for segment, source in incoming:
+            if not segment.is_sound():
+                raise JobError(errors.SNAPSHOT_LOST, f"{segment} of the snapshot arrived damaged from rank {source}")
+
+    ranks.each(check)
 
 
 def transfer(ranks: Ranks, outgoing: Sequence[Outgoing], incoming: Sequence[Incoming]) -> None:

@@ -12,10 +12,9 @@ from trainyard.client.errors import Refused, TrainyardError, Unreachable
 from trainyard.client.logs.pod_log import DENIED
 from trainyard.client.pods.access import Access
 from trainyard.client.records import Pod
+from trainyard_agent import messages
 
-PROTOCOL = 1
-CHUNK = 1 << 20
-MAX_HEADER = 64 << 20
+CHUNK = messages.CHUNK
 MAX_THREADS = 32
 
 T = TypeVar("T")
@@ -54,10 +53,13 @@ class Line:
     def _connect(self) -> None:
         self._stream = self._access.open(self.pod.name)
         self._reader = io.BufferedReader(self._stream, 1 << 16)
-        hello = self._exchange({"operation": "hello"}, ())
-        if hello["protocol"] != PROTOCOL:
-            raise TrainyardError(f"{self.pod.name} runs a later release of Trainyard: upgrade this client")
-        self.python = hello["python"]
+        match self._exchange({"operation": "hello"}, ()):
+            case {"protocol": messages.PROTOCOL, "python": str(python)}:
+                self.python = python
+            case {"protocol": int(later)} if later > messages.PROTOCOL:
+                raise TrainyardError(f"{self.pod.name} runs a later release of Trainyard: upgrade this client")
+            case _:
+                raise ValueError("its greeting is damaged")
 
     def _exchange(self, request: Json, body: Iterable[bytes]) -> Json:
         stream, reader, unsent = self._stream, self._reader, json.dumps(request).encode() + b"\n"
@@ -66,9 +68,7 @@ class Line:
             if len(unsent) >= CHUNK // 4:
                 unsent = _write(stream, unsent)
         _write(stream, unsent)
-        if not (header := reader.readline(MAX_HEADER)).endswith(b"\n"):
-            raise EOFError("the connection ended")
-        answer: Json = json.loads(header)
+        answer = messages.read(reader)
         if "error" in answer:
             raise TrainyardError(f"{self.pod.name}: {answer['error']}")
         return answer | {"attached": _received(reader, answer["size"])}
