@@ -22,6 +22,12 @@ def read_last(folder: JobFolder) -> dict[str, Any] | None:
     return _read(folder, f"{attempts[-1]}.json") if attempts else None
 
 
+def read_from(folder: JobFolder, attempt: int) -> dict[str, Any] | None:
+    """Return the job as it was recorded in this attempt, or else in the first later one that has a record."""
+    later = [number for number in numbers_in(folder.records, ".json") if number >= attempt]
+    return _read(folder, f"{later[0]}.json") if later else None
+
+
 def _read(folder: JobFolder, name: str) -> dict[str, Any]:
     match documents.read(folder.records / name, segments.VERSION):
         case {"job": {"metadata": {"name": str(), "namespace": str(), "uid": str()}, "spec": {}, "status": {}} as job}:

@@ -3,12 +3,12 @@
 import heapq
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from trainyard.api.status import Status
 from trainyard.client.kept import gaps
 from trainyard.client.ranks import Choice
-from trainyard.client.records import LogLine
+from trainyard.client.records import LogLine, Pod
 from trainyard_checkpoint.storage import Location
 from trainyard_store import segments
 from trainyard_store.job_folder import JobFolder, numbers_in
@@ -24,24 +24,24 @@ def lines(
     choice: Choice,
     attempt: int | None = None,
     tail: int | None = None,
-    live: Collection[str] = (),
+    live: Sequence[Pod] = (),
 ) -> Iterator[LogLine]:
     """Yield the chosen lines by attempt and then by time, without those of the `live` pods.
 
     After an attempt's lines come the notes on what it lacks. A tail has only the last attempt's notes.
     """
-    ran = {record.number for record in status.attempts or ()}
-    numbers = sorted(ran.union(numbers_in(folder.attempts))) if attempt is None else [attempt]
+    ran, names = gaps.attempts_of(status, folder, every=tail is None), {pod.name for pod in live}
+    numbers = sorted({*ran, *numbers_in(folder.attempts)}) if attempt is None else [attempt]
 
     def streams(number: int) -> list[Stream]:
-        return _streams(folder.stream(number, segments.LOG), choice, lambda pod: pod not in live)
+        return _streams(folder.stream(number, segments.LOG), choice, lambda pod: pod not in names)
 
     if tail is not None:
         yield from _last_lines(list(map(streams, numbers)), choice, tail)
     for number in numbers if tail is None else numbers[-1:]:
         if tail is None:
             yield from _merged(streams(number), choice)
-        yield from gaps.notes(status, folder, choice, number, live)
+        yield from gaps.notes(status, folder, choice, number, ran.get(number), live)
 
 
 def of_pod(folder: JobFolder, choice: Choice, pod: str) -> Iterator[LogLine]:

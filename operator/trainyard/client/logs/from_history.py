@@ -22,7 +22,7 @@ class Supplement:
 
     def of_gone_pods(self, present: list[Pod]) -> Iterator[LogLine]:
         """Yield the lines of pods that have been replaced or removed. A tail needs them only if no pod is left."""
-        status, names = self._job.status, {pod.name for pod in present}
+        status = self._job.status
         if not status.attempts or (present and self._tail is not None):
             return
         first = status.attempts[0]
@@ -34,7 +34,7 @@ class Supplement:
             return
         try:
             with access.explained():
-                yield from logs.lines(status, self._folder, self._choice, tail=self._tail, live=names)
+                yield from logs.lines(status, self._folder, self._choice, tail=self._tail, live=present)
         except TrainyardError as error:
             yield gaps.note(f"The lines of earlier pods are in the job's store, which cannot be read: {error}")
 
