@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help venv up down demo lint quick test e2e fuzz soak bench generate lock
+.PHONY: help venv up down demo lint quick test release e2e fuzz soak bench generate lock
 
 BIN := .venv/bin
 VENV := .venv/.installed
@@ -49,15 +49,17 @@ else
 	hack/cluster run $(PYTEST) -m "not slow" $(ARGS)
 endif
 
-e2e: up ## Run all end-to-end tests, the slow ones too
-	@# The tests run in the cluster's network, which reaches no package index.
+# Builds the released images beforehand, since the tests run in the cluster's network, which reaches no package index.
+release: up
 	@hack/cluster build-release "$$(sed -n 's/^RELEASED = "\(.*\)"/\1/p' tests/e2e/test_upgrade.py)" >/dev/null
+
+e2e: release ## Run all end-to-end tests, the slow ones too
 	hack/cluster run $(PYTEST) -m "cluster or slow" $(ARGS)
 
 fuzz: $(VENV) ## Give each parser thousands of new damaged inputs
 	$(BIN)/pytest tests/fuzz --hypothesis-profile=fuzz --timeout=1800 $(ARGS)
 
-soak: up ## Run jobs under random faults, and judge their history
+soak: release ## Run jobs under random faults, and judge their history
 	hack/cluster run $(BIN)/python -m tests.soak $(ARGS)
 
 bench: up ## Run the benchmarks

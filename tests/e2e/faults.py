@@ -80,7 +80,7 @@ def dropping(node, *match, chains=("INPUT", "OUTPUT", "FORWARD")):
 
 
 def container_of(pod, name=None):
-    states = pod["status"]["containerStatuses"]
+    states = pod["status"]["containerStatuses"] + pod["status"].get("initContainerStatuses", [])
     wanted = name or pod["spec"]["containers"][0]["name"]
     return next(state for state in states if state["name"] == wanted)["containerID"].partition("://")[2]
 

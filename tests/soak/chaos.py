@@ -14,6 +14,7 @@ from tests.e2e.job import FINISHED, Job
 from tests.soak.recording import BROKEN, started
 
 VICTIM = Path(__file__).with_name("victim.py").read_text()
+UPLOADER = "trainyard-upload"
 MEAN_PAUSE_SECONDS = 2.5
 ON_THE_HEELS = 0.25
 """The share of faults that come within a second of the one before, and aim at the same job.
@@ -55,6 +56,16 @@ class Chaos:
             for thread in self._threads:
                 thread.join()
 
+    def upgrade(self, upgrade):
+        """Upgrade the chart. Faults of jobs and of S3 go on meanwhile, and those that would break Helm wait."""
+        with contextlib.ExitStack() as stack:
+            for what in ("nodes", "api", "operator"):
+                insist(lambda: stack.enter_context(self._alone(what)), NoTarget)  # noqa: B023
+            began = time.time()
+            insist(upgrade)
+        print("     upgraded", flush=True)
+        self._recording.write("fault", fault="upgrade", began=began)
+
     def _deliver(self, draw):
         give_up = time.monotonic() + TARGET_SECONDS
         with contextlib.ExitStack() as stack:
@@ -84,7 +95,7 @@ class Chaos:
         finally:
             self._busy.remove(what)
 
-    def _pod(self, draw):
+    def _pod(self, draw, suits=lambda job: True):
         """Choose a running pod of an unfinished job. Every job has the same chance, whatever its size."""
         by_job = {}
         for _, pod in sorted(self._recording.pods.copy().items()):
@@ -93,7 +104,7 @@ class Chaos:
                 pod["status"]["phase"] == "Running" and started(pod) and "deletionTimestamp" not in pod["metadata"]
             )
             phase = job.get("status", {}).get("phase")
-            if running and (phase == "Running" or (draw.early and phase and phase not in FINISHED)):
+            if running and (phase == "Running" or (draw.early and phase and phase not in FINISHED)) and suits(job):
                 by_job.setdefault(job["metadata"]["name"], []).append(pod)
         pod = _chosen(_chosen(list(by_job.values()), draw.job), draw.target)
         return pod, {"job": pod["metadata"]["labels"]["trainyard.dev/job"], "pod": pod["metadata"]["name"]}
@@ -132,6 +143,22 @@ class Chaos:
         pod, hit = self._pod(draw)
         faults.kill_container(pod)
         yield hit
+
+    @contextlib.contextmanager
+    def kill_uploader(self, draw):
+        pod, hit = self._pod(draw)
+        states = {state["name"]: state for state in pod["status"].get("initContainerStatuses", [])}
+        if "running" not in states.get(UPLOADER, {}).get("state", {}) or states[UPLOADER]["restartCount"]:
+            raise NoTarget  # the kubelet's back-off doubles each time
+        faults.kill_container(pod, name=UPLOADER)
+        yield hit
+
+    @contextlib.contextmanager
+    def resize(self, draw):
+        name = self._pod(draw, lambda job: "elastic" in job["spec"])[1]["job"]
+        nodes = _chosen(sorted({1, 2, 3} - {self._recording.jobs[name]["spec"]["nodes"]}), draw.target)
+        Job(self._cluster, self._namespace, name).edit(nodes=nodes)
+        yield {"job": name, "nodes": nodes}
 
     @contextlib.contextmanager
     def evict(self, draw):
@@ -183,12 +210,13 @@ class Chaos:
             raise NoTarget
         leader = self._leader()
         name, fresh = leader["metadata"]["name"], not leader["status"]["containerStatuses"][0]["restartCount"]
-        if fresh and draw.target % 3:
-            faults.kill_container(leader)
-            yield {"operator": name, "by": "kill"}
-        else:
-            self._cluster.send("DELETE", f"{OPERATOR_PODS}/{name}")
-            yield {"operator": name, "by": "deletion"}
+        with self._alone("operator"):
+            if fresh and draw.target % 3:
+                faults.kill_container(leader)
+                yield {"operator": name, "by": "kill"}
+            else:
+                self._cluster.send("DELETE", f"{OPERATOR_PODS}/{name}")
+                yield {"operator": name, "by": "deletion"}
 
 
 class Kind(NamedTuple):
@@ -202,6 +230,8 @@ KINDS = {
     "kill-helper": Kind(Chaos.kill_helper, 5),
     "freeze-rank": Kind(Chaos.freeze_rank, 10, (2, 30)),
     "kill-agent": Kind(Chaos.kill_agent, 9),
+    "kill-uploader": Kind(Chaos.kill_uploader, 6),
+    "resize": Kind(Chaos.resize, 12),
     "evict": Kind(Chaos.evict, 11),
     "suspend": Kind(Chaos.suspend, 7, (0, 20)),
     "power-off": Kind(Chaos.power_off, 2, (3, 40)),
@@ -223,13 +253,13 @@ def draws(seed):
         yield Draw(kind, pause, chance.uniform(*KINDS[kind].seconds), follows, job, chance.randrange(10**6))
 
 
-def insist(action, seconds=400):
+def insist(action, *errors, seconds=400):
     """Retry the action until it succeeds, since other faults may break it meanwhile."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return action()
-        except BROKEN:
+        except (*BROKEN, *errors):
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)

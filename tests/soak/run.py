@@ -1,4 +1,7 @@
-"""Runs one soak: undisturbed jobs for reference, jobs under faults, a calm for them to end, and a last inventory."""
+"""Runs one soak: undisturbed jobs for reference, jobs under faults, a calm for them to end, and a last inventory.
+
+The faults begin under the released operator, which is upgraded while they go on.
+"""
 
 import contextlib
 import itertools
@@ -7,21 +10,27 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from tests.e2e import faults, outages
 from tests.e2e.cluster import OPERATOR_NAMESPACE, Cluster, kubectl
 from tests.e2e.job import FINISHED, Job, manifest
-from tests.soak import workloads
+from tests.e2e.test_upgrade import RELEASED, release_installed
+from tests.soak import user, workloads
 from tests.soak.chaos import Chaos, insist
-from tests.soak.recording import Recording, started
+from tests.soak.recording import Recording
 from tests.soak.stored import Bucket
 from tests.waiting import eventually
+from trainyard.client import TrainyardError
 
 CALM_SECONDS = 360
 """For how long the last jobs may take once the faults are over."""
 KEPT_FINISHED = 2
 """How many finished jobs of a lane stay, to be watched, before the oldest is deleted."""
+RELEASE_SHARE = 0.05
+"""The share of the soak that runs under the released operator."""
 CHILDREN = "pods,services,configmaps,secrets"
 
 
@@ -29,37 +38,44 @@ class Soak:
     def __init__(self, cluster, namespace, recording, bucket):
         self._cluster, self._namespace, self._recording, self._bucket = cluster, namespace, recording, bucket
         self._kinds = workloads.kinds(bucket.name, cluster.settings["plainImage"])
-        self._outputs, self._calm, self._over = {}, threading.Event(), threading.Event()
+        self._applied, self._upgraded, self._calm, self._over = [], *(threading.Event() for _ in range(3))
+        self._ended = {}
+        """The last status of each job that has ended."""
 
     def run(self, seed, minutes, least_faults):
         self._prepare()
         before = self._children()
         print("undisturbed runs", flush=True)
-        for name in [self._apply(kind, kind) for kind, its in self._kinds.items() if its.reference == kind]:
-            self._job(name).succeeds(300)
+        references = [kind for kind, its in self._kinds.items() if its.reference == kind]
+        for name in [self._apply(kind, kind) for kind in references]:
+            self._job(name).succeeds()
             self._await_end(name)
             self._delete(name)
-        self._apply("blocked", "blocked")
-        with ThreadPoolExecutor() as pool:
+        released = Path(faults.hack("build-release", RELEASED).splitlines()[-1])
+        with release_installed(self._cluster, released) as upgrade:
+            self._run_lanes(lambda: self._disturb(seed, minutes * 60, least_faults, upgrade))
+            self._collect(before)
+
+    def _run_lanes(self, disturb):
+        with ThreadPoolExecutor(len(workloads.LANES)) as pool:
             lanes = [pool.submit(self._lane, kinds) for kinds in workloads.LANES]
             try:
-                self._disturb(seed, minutes * 60, least_faults)
+                disturb()
                 self._calm.set()
                 with contextlib.suppress(AssertionError):  # the checker says which job never ended
                     eventually(lambda: all(lane.done() for lane in lanes), "the last jobs", CALM_SECONDS)
             finally:
-                self._calm.set()
-                self._over.set()
-        for lane in lanes:
-            lane.result()
-        self._collect(before)
+                for event in (self._calm, self._over, self._upgraded):
+                    event.set()
+        for error in filter(None, (lane.exception() for lane in lanes)):
+            self._recording.write("broken", error="".join(traceback.format_exception(error)))
 
     def _prepare(self):
         outages.settled(self._cluster)
         sizes = ",".join(map(str, workloads.DCN["slotSizes"]))
         command = ["trainyard_trainers.clicks.generate", "--rows=32768", f"--slot-sizes={sizes}"]
         command.append(f"--output=s3://{self._bucket.name}/dcn")
-        subprocess.run([sys.executable, "-m", *command], env=os.environ | self._cluster.s3_variables, check=True)
+        subprocess.run([sys.executable, "-m", *command], check=True)
         operator = f"--as=system:serviceaccount:{OPERATOR_NAMESPACE}:trainyard"
         asked = [
             ("auth", "can-i", verb, "secrets", "-n", self._namespace, operator) for verb in ("get", "list", "watch")
@@ -67,23 +83,38 @@ class Soak:
         answers = [kubectl(*words, check=False).stdout.strip() for words in asked]
         self._recording.write("secret", value=self._cluster.s3_keys["AWS_SECRET_ACCESS_KEY"], operatorMayRead=answers)
 
-    def _disturb(self, seed, seconds, least_faults):
+    def _disturb(self, seed, seconds, least_faults, upgrade):
         chaos, began = Chaos(self._cluster, self._namespace, self._recording), time.monotonic()
+
+        def upgrade_and_go_on():
+            chaos.upgrade(upgrade)
+            for kind in workloads.WAITING:
+                self._apply(kind, kind)
+            self._upgraded.set()
 
         def goes_on():
             done = min((time.monotonic() - began) / seconds, chaos.delivered / least_faults)
+            if done > RELEASE_SHARE and not upgrading:
+                upgrading.append(pool.submit(upgrade_and_go_on))
             chaos.spare_leader = done > 0.5  # so that one process lives long enough to show a leak
             return done < 1
 
         self._recording.write("chaos", seed=seed, leastFaults=least_faults)
-        chaos.run(seed, goes_on)
+        with ThreadPoolExecutor() as pool:
+            upgrading = []
+            chaos.run(seed, goes_on)
         self._recording.write("calm")
+        upgrading[0].result()
 
     def _lane(self, kinds):
         names = []
         for number, kind in enumerate(itertools.cycle(kinds)):
-            names.append(self._apply(kind, f"{kind}-{number}"))
-            self._await_end(names[-1])
+            if kind not in workloads.OF_THE_RELEASE:
+                self._upgraded.wait()
+            names.append(name := self._apply(kind, f"{kind}-{number}"))
+            if kind == "warm":
+                user.call_and_close(self._namespace, name, self._spec(kind, name), self._recording, self._over)
+            self._await_end(name)
             if self._calm.is_set():
                 return
             if len(names) > KEPT_FINISHED:
@@ -92,32 +123,44 @@ class Soak:
     def _job(self, name):
         return Job(self._cluster, self._namespace, name)
 
+    def _spec(self, kind, name):
+        return workloads.spec(self._kinds[kind], self._bucket.name, name)
+
     def _apply(self, kind, name):
-        its, path = self._kinds[kind], self._job(name).path
-        body = manifest(name, workloads.spec(its, f"s3://{self._bucket.name}/runs/{name}"))
+        its, path, body = self._kinds[kind], self._job(name).path, manifest(name, self._spec(kind, name))
         insist(lambda: self._cluster.get(path) or self._cluster.send("POST", path.rpartition("/")[0], body))
         self._recording.write("applied", job=name, reference=its.reference, ends=its.ends)
-        self._outputs[name] = None
+        self._applied.append(name)
         return name
 
     def _await_end(self, name):
         while not self._over.wait(0.2):
             status = self._recording.jobs.get(name, {}).get("status", {})
             if status.get("phase") in FINISHED:
-                self._outputs[name] = status.get("output")
+                self._ended[name] = status
                 print(f"     {name}: {status['phase']} in attempt {status['attempt']}", flush=True)
                 return
 
     def _delete(self, name):
-        if not name.startswith("blocked") and (status := self._recording.jobs[name]["status"])["phase"] == "Failed":
-            self._recording.write("log", job=name, text=insist(lambda: self._log(name)), reason=status["reason"])
+        if name in self._ended:
+            self._recording.write("looked", job=name, **insist(lambda: self._look(name), TrainyardError))
         self._recording.write("deleting", job=name)
         insist(lambda: self._cluster.send("DELETE", self._job(name).path))
 
-    def _log(self, name):
-        """Return the job's log. Raise while a pod's node is away, where `Job.log` would leave that pod out."""
+    def _look(self, name):
+        """Return what a user sees of a finished job, and the versions of the job and its objects before and after."""
         job = self._job(name)
-        return "".join(map(job.log_of, filter(started, job.pods())))
+        assert all(pod["status"]["phase"] in FINISHED for pod in job.pods()), "an uploader may still write"
+
+        def versions():
+            return [self._cluster.get(job.path)["metadata"]["resourceVersion"], self._versions(name)]
+
+        before = versions()
+        seen = user.look(self._namespace, name, self._ended[name])
+        return seen | {"before": before, "after": versions()}
+
+    def _versions(self, name):
+        return self._bucket.versions(f"runs/{name}/", f"jobs/{self._namespace}/{name}.")
 
     def _children(self):
         names = kubectl("get", CHILDREN, "-n", self._namespace, "-o", "name").split()
@@ -130,9 +173,10 @@ class Soak:
         return {*names, *(name for name in self._cluster.metrics(self._cluster.leader()) if self._namespace in name)}
 
     def _collect(self, before):
-        print("reading the checkpoints", flush=True)
-        for name, output in self._outputs.items():
-            stored = self._bucket.checkpoints(f"runs/{name}")
+        print("reading what was stored", flush=True)
+        for name in self._applied:
+            stored = self._bucket.checkpoints(f"runs/{name}") | self._bucket.store(f"jobs/{self._namespace}/{name}.")
+            output = self._ended.get(name, {}).get("output")
             self._recording.write("stored", job=name, model=output and self._bucket.model(output), **stored)
         for name in list(self._recording.jobs):
             self._delete(name)
@@ -147,7 +191,8 @@ def record(file, seed, minutes, least_faults):
         cluster.namespace() as namespace,
         Recording(cluster, namespace, file) as recording,
     ):
-        bucket = Bucket(cluster.s3, namespace)
+        os.environ.update(cluster.s3_variables, AWS_EC2_METADATA_DISABLED="true")
+        bucket = Bucket(cluster.s3, namespace, cluster.s3_keys["AWS_SECRET_ACCESS_KEY"])
         bucket.create()
         Soak(cluster, namespace, recording, bucket).run(seed, minutes, least_faults)
         bucket.remove()

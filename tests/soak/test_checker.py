@@ -9,95 +9,7 @@ import pytest
 from tests.e2e.cluster import ROOT
 from tests.soak import chaos, checker, stored
 from tests.soak.checker.history import History
-
-SPEC = {
-    "script": "witness.py",
-    "nodes": 1,
-    "processesPerNode": 2,
-    "suspend": False,
-    "restart": {"maxFailures": 1},
-    "timeouts": {"graceSeconds": 10},
-    "checkpoint": {"keep": 1},
-}
-FIRST, SECOND = "step-5-claim-1-save-1", "step-9-claim-2-save-1"
-KILLED = {"attempt": 2, "failures": 1, "restarts": 1, "lastFailure": {"reason": "Killed", "pod": "job-0"}}
-DONE = {"progress": {"step": 9, "totalSteps": 9}, "checkpoint": {"uri": f"s3://runs/{SECOND}", "step": 9}}
-
-
-def status(at, phase, job="job", **fields):
-    fields = {"phase": phase, "attempt": 1, "failures": 0, "disruptions": 0, "restarts": 0} | fields
-    return {"kind": "job", "at": at, "object": {"metadata": {"name": job}, "spec": SPEC, "status": fields}}
-
-
-def pod(at, phase, name="job-0"):
-    metadata = {"name": name, "uid": name, "labels": {"trainyard.dev/job": "job", "trainyard.dev/node-rank": "0"}}
-    body = {"metadata": metadata, "spec": {}, "status": {"phase": phase}}
-    return {"kind": "pod", "at": at, "gone": False, "object": body}
-
-
-def line(at, text):
-    return {"kind": "line", "at": at, "uid": "job-0", "text": text}
-
-
-def fault(began, name, seconds=0, **target):
-    return {"kind": "fault", "fault": name, "began": began, "at": began + seconds} | target
-
-
-def bucket(job):
-    def folder(step, **life):
-        taken = {"upTo": 2 * step, "once": 2 * step}
-        return {"whole": True, "step": step, "ranks": 2, "taken": taken, "digest": f"of step {step}"} | life
-
-    versions = [(3, 1, []), (6, 1, [FIRST]), (12, 2, [FIRST]), (18, 2, [SECOND])]
-    heads = [{"at": at, "number": n, "owner": {"attempt": n}, "checkpoints": names} for at, n, names in versions]
-    folders = {
-        FIRST: folder(5, writtenAt=5, deletedAt=19, present=False),
-        SECOND: folder(9, writtenAt=17, deletedAt=None, present=True),
-    }
-    return {"kind": "stored", "at": 900, "job": job, "model": "weights", "heads": heads, "folders": folders}
-
-
-def right_history():
-    """Return a history in which a rank is killed once, and the second attempt succeeds."""
-    return {
-        "secret": {"kind": "secret", "at": 0, "value": "s3cret", "operatorMayRead": ["no"]},
-        "reference": {"kind": "applied", "at": 0, "job": "calm", "reference": "calm", "ends": None},
-        "reference ends": status(0, "Succeeded", "calm", **DONE),
-        "reference stored": bucket("calm"),
-        "chaos": {"kind": "chaos", "at": 0, "leastFaults": 1},
-        "applied": {"kind": "applied", "at": 0, "job": "job", "reference": "calm", "ends": None},
-        "pod": pod(1, "Running"),
-        "starts": line(2, "[trainyard] Starting attempt 1"),
-        "runs": status(3, "Running"),
-        "joins": line(4, "witness: attempt 1 rank 0 joined 1 1"),
-        "fault": fault(10, "kill-rank", job="job", pod="job-0"),
-        "restarts": status(11, "Restarting", **KILLED),
-        "starts again": line(12, "[trainyard] Starting attempt 2"),
-        "runs again": status(13, "Running", **KILLED),
-        "rank 0 finishes": line(19, "witness: attempt 2 rank 0 finished"),
-        "rank 1 finishes": line(19, "witness: attempt 2 rank 1 finished"),
-        "ends": status(20, "Succeeded", **KILLED, **DONE),
-        "pod ends": pod(21, "Succeeded"),
-        "calm": {"kind": "calm", "at": 30},
-        "memory": {"kind": "memory", "at": 10, "process": "leader", "bytes": 90e6},
-        "later memory": {"kind": "memory", "at": 30, "process": "leader", "bytes": 91e6},
-        "stored": bucket("job"),
-        "deleting": {"kind": "deleting", "at": 900, "job": "job"},
-        "left": {"kind": "left", "at": 901, "objects": []},
-    }
-
-
-def history_with(changes):
-    """Apply changes to the right history. Each names a record or a place in one, and None removes a record."""
-    records = right_history()
-    for where, value in changes.items():
-        *path, key = where if isinstance(where, tuple) else (where,)
-        parent = records
-        for step in path:
-            parent = parent[step]
-        parent[key] = value
-    return sorted(filter(None, records.values()), key=lambda record: record["at"])
-
+from tests.soak.made_up_history import DONE, FIRST, KILLED, SECOND, fault, history_with, line, pod, status
 
 TWICE = KILLED | {"attempt": 3, "failures": 2}
 EVICTED = {"lastFailure": {"reason": "Evicted", "pod": "job-0"}}
@@ -110,9 +22,12 @@ UNSEEN = {
     "runs again": status(13, "Running", **DELETED),
     "ends": status(20, "Succeeded", **DELETED, **DONE),
 }
+DEALT, MODEL = ("elastic stored", "folders", FIRST, "dealt"), ("sets", "sets", "1", "files", "out/0-model.bin")
+CUT = "[trainyard] The last lines of job-0 in attempt {} may be missing"
+CALL = {"kind": "call", "at": 2, "began": 1, "job": "warm", "token": "t"}
 WRONG = [
     ("each restart has a fault of its own, and names it", UNSEEN | {"no agent": None}),
-    ("each restart has a fault of its own, and names it", UNSEEN | {"no leader": None}),
+    ("each restart has a fault of its own, and names it", UNSEEN | {"no leader": None, "upgrade": None}),
     ("no attempt joins another", {("joins", "text"): "witness: attempt 2 rank 0 joined 2 1"}),
     ("no attempt joins another", {"joins": None}),
     ("Running means that every node has started", {("starts again", "at"): 15}),
@@ -153,14 +68,44 @@ WRONG = [
     ("nothing is left behind", {("stored", "folders", FIRST, "present"): True}),
     ("the operator's memory is flat", {("later memory", "bytes"): 96e6}),
     ("the operator's memory is flat", {("later memory", "process"): "another"}),
-    ("there were enough faults", {("chaos", "leastFaults"): 2}),
+    ("there were enough faults", {("chaos", "leastFaults"): 3}),
+    (
+        "each restart has a fault of its own, and names it",
+        {("resized", "object", "status", "attempts", 0, "reason"): ""},
+    ),
+    ("a partial group gives its pods back", {("given back", "at"): 500}),
+    ("every job gets a status soon", {("gives way", "at"): 60}),
+    ("a step has the same samples at any size", {(*DEALT, "steps"): "050000"}),
+    ("a step has the same samples at any size", {(*DEALT, "most"): 2}),
+    ("no artifact is half a file", {MODEL: None}),
+    ("no artifact is half a file", {(*MODEL, "length"): 4096}),
+    ("no artifact is half a file", {(*MODEL, "bytes"): [3]}),
+    ("artifacts never go back, and are never overwritten", {(*MODEL, "bytes"): [3]}),
+    ("artifacts never go back, and are never overwritten", {("sets", "sets", "1", "attempt"): 2}),
+    ("artifacts never go back, and are never overwritten", {("sets", "sets", "2", "present"): False}),
+    ("artifacts never go back, and are never overwritten", {("sets", "overwritten"): ["artifacts/sets/1.json"]}),
+    ("no log line is missing without a word", {("seen", "text"): ""}),
+    ("no log line is missing without a word", {("seen", "text"): "", ("seen", "notes"): [CUT.format(1)]}),
+    ("only a fault loses log lines", {("keeper seen", "notes"): [CUT.format(1)]}),
+    ("looking at a job changes nothing", {("seen", "after"): ["7", 31]}),
+    ("a call gets its own answer, or names its fault", {("call", "values"): [["another call's", 0]]}),
+    ("a call gets its own answer, or names its fault", {"call": CALL | {"error": "KeyError"}}),
+    ("a call gets its own answer, or names its fault", {"call": CALL | {"error": "RankLost"}, "upgrade": None}),
+    ("no credential shows", {("sets", "leaks"): ["history/job/1.json"]}),
+    ("every feature met a fault", {"upgrade": None}),
+    ("every feature met a fault", {"spare": None}),
+    ("every feature met a fault", {"lane": {"kind": "broken", "at": 5, "error": "a traceback"}}),
 ]
 
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {("pod ends", "at"): 100, "outage": fault(20, "api-restart", 5)}],
-    ids=["plain", "an outage excuses a delay"],
+    [
+        {},
+        {("pod ends", "at"): 100, "outage": fault(20, "api-restart", 5)},
+        {("seen", "text"): "", ("seen", "notes"): [CUT.format(1), CUT.format(2)]},
+    ],
+    ids=["plain", "an outage excuses a delay", "a note excuses missing lines"],
 )
 def test_a_right_history_passes(changes):
     passed, report = checker.verdict(history_with(changes))
@@ -169,7 +114,7 @@ def test_a_right_history_passes(changes):
 
 def test_an_eviction_that_no_operator_could_see_may_read_as_a_deletion():
     rule = checker.RULES["each restart has a fault of its own, and names it"]
-    assert checker.broken(History(history_with(UNSEEN)), rule) == (1, [])
+    assert checker.broken(History(history_with(UNSEEN)), rule) == (2, [])
 
 
 @pytest.mark.parametrize(("title", "changes"), WRONG)
@@ -192,6 +137,18 @@ def test_a_stored_checkpoint_is_whole_only_with_every_byte():
     assert stored.summary(files)["step"] == 7
     for damaged in (b"x" + files["rank-0.bin"][1:], files["rank-0.bin"][:-1]):
         assert stored.summary(files | {"rank-0.bin": damaged}) == {"whole": False}
+
+
+def test_a_stored_artifact_is_whole_only_with_every_byte():
+    [job] = (ROOT / "tests/data/store/1/default").iterdir()
+    objects = {str(file.relative_to(job)): [file.read_bytes()] for file in job.rglob("*") if file.is_file()}
+    found = stored.store_summary(objects, set(objects), "Starting attempt 2")
+    assert (found["sets"]["2"]["files"]["out/model"]["bytes"], found["sets"]["2"]["present"]) == ([ord("2")], True)
+    assert (found["overwritten"], [name.split("/")[2] for name in found["leaks"]]) == ([], ["2"])
+    [data] = (name for name in objects if name.startswith("artifacts/data/"))
+    found = stored.store_summary(objects | {data: [b"3", b"2"]}, set(), "absent")
+    assert found["sets"]["2"] == {"attempt": 2, "files": {"out/model": None}, "present": False}
+    assert found["overwritten"] == [data]
 
 
 def test_the_seed_fixes_the_faults_and_all_kinds_come():

@@ -40,6 +40,7 @@ try:
         samples["taken"][samples["next"] : samples["next"] + ranks] += 1
         samples["next"] += ranks
         step += 1
+        print(f"witness: attempt {attempt} rank {rank} step {step}", flush=True)
         report(step=step, total_steps=steps)
         if [step] == doom and rank == 1:
             raise ValueError("the witness is doomed")

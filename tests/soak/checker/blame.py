@@ -30,19 +30,18 @@ EFFECTS = {
     "partition": [LOST],
     "s3-outage": [NO_STORAGE],
 }
-"""What a fault may be counted as. Suspensions and restarts of the operator or the API server have no entry."""
+"""What a fault may be counted as. A fault that has no entry, such as a resize, may never be counted."""
 CUT_OFF = [NO_STORAGE, Effect("failures", ("Hang", "CommunicationError"), lasting=True)]
 """Further effects of a partition between the ranks, which may heal before the node counts as lost."""
 UNSEEN = Effect("disruptions", ("PodDeleted",))
-OF_THE_LEADER, TAKEOVER_SECONDS = ("power-off", "partition", "operator-restart", "api-restart"), 12
+OF_THE_LEADER, TAKEOVER_SECONDS = ("power-off", "partition", "operator-restart", "upgrade", "api-restart"), 12
 
 
 def each_count_has_its_fault(history):
     for job in history.jobs.values():
-        began, charged = {}, {}
+        began, charged, about = {}, {}, history.faults_of(job)
         for old, new in job.changes():
             since = began.setdefault(old["attempt"], old["at"])
-            about = [fault for fault in history.faults if fault.get("job", job.name) == job.name]
             late = RAY_LATE_SECONDS if "ray" in job.spec else LATE_SECONDS
             recent = [fault for fault in about if fault["began"] < new["at"] and since < fault["at"] + late]
             counter = next((name for name in ("failures", "disruptions") if new[name] > old[name]), None)
@@ -52,8 +51,14 @@ def each_count_has_its_fault(history):
                 yield found, f"{job.name}: no fault explains {failure['reason']} among {counter} at {when(new['at'])}"
             elif new["attempt"] > old["attempt"] and not counter:
                 lost_worker = "ray" in job.spec and any(fault["fault"] in EFFECTS for fault in recent)
-                found = lost_worker or any(fault["fault"] == "suspend" for fault in about if fault["at"] > since - late)
+                suspended = any(fault["fault"] == "suspend" for fault in about if fault["at"] > since - late)
+                found = lost_worker or suspended or _was_resized(job, old["attempt"])
                 yield found, f"{job.name}: nothing explains attempt {new['attempt']} at {when(new['at'])}"
+
+
+def _was_resized(job, attempt):
+    records = (each for status in job.statuses for each in status.get("attempts", []) if each["number"] == attempt)
+    return "elastic" in job.spec and any(each.get("reason") == "Resizing" for each in records)
 
 
 def _causes(faults, counter, failure):

@@ -38,22 +38,38 @@ def listed_means_whole(history):
 
 def samples_are_taken_once(history):
     for job in history.jobs.values():
-        for name, folder in job.stored.get("folders", {}).items() if job.is_witness else ():
-            if folder["whole"]:
+        for name, folder in job.stored.get("folders", {}).items():
+            if folder["whole"] and job.spec.get("script") == "witness.py":
                 count = folder["step"] * folder["ranks"]
                 right = folder.get("taken") == {"upTo": count, "once": count}
                 yield right, f"{job.name}: {name} has taken {folder.get('taken')}, and not the first {count} samples"
 
 
+def steps_have_the_same_samples(history):
+    """Check in each checkpoint of dealer.py that every step so far took the rows that it took in an undisturbed run."""
+    for job in history.jobs.values():
+        for name, folder in job.stored.get("folders", {}).items():
+            if folder["whole"] and job.spec.get("script") == "dealer.py":
+                planned = bytes.fromhex(_newest(history.jobs[job.reference])["dealt"]["steps"])
+                expected = bytes(step if step <= folder["step"] else 0 for step in planned)
+                right = all(planned) and folder["dealt"] == {"steps": expected.hex(), "most": 1}
+                yield right, f"{job.name}: {name}, of {folder['ranks']} ranks, has lost, repeated or moved a sample"
+
+
 def weights_are_the_same(history):
     """Compare the last checkpoint, with the optimizer's state, and the model's file with an undisturbed run's."""
     for job in history.jobs.values():
-        if job.last.get("phase") == "Succeeded" and job.reference != job.name:
+        if job.last.get("phase") == "Succeeded" and job.reference not in (job.name, None):
             reference = history.jobs[job.reference]
             yield reference.last["attempt"] == 1, f"{reference.name} was disturbed itself"
             yield _result(job) == _result(reference), f"{job.name} ends with other weights than {reference.name}"
 
 
+def _newest(job):
+    return job.stored["folders"][job.stored["heads"][-1]["checkpoints"][0]] if job.stored["heads"] else {}
+
+
 def _result(job):
-    newest = job.stored["heads"][-1]["checkpoints"][0]
-    return job.stored["folders"][newest].get("digest"), job.stored["model"]
+    kept = job.stored["sets"][str(job.last["artifacts"]["number"])]["files"] if "artifacts" in job.last else {}
+    weights = {path: file for path, file in kept.items() if path.endswith((".safetensors", "-model.bin"))}
+    return _newest(job).get("digest"), job.stored["model"], weights
