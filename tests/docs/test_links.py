@@ -24,10 +24,10 @@ def test_relative_links_and_their_anchors_resolve():
     assert not [f"{link} {link.text}" for link in relative if not resolves(link)]
 
 
-def test_the_readmes_table_reaches_every_page():
+def test_the_readmes_lists_reach_every_page():
     readme, *pages = PAGES
-    table = readme.read_text().splitlines().index("## Pages")
-    assert not set(pages) - {target(link) for link in links() if link.page == readme and link.line > table}
+    start = readme.read_text().splitlines().index("## Start here")
+    assert not set(pages) - {target(link) for link in links() if link.page == readme and link.line > start}
 
 
 def test_the_files_that_are_named_exist():

@@ -28,7 +28,10 @@ def python(*words):
 
 
 def test_each_has_a_test():
-    tests = (ROOT / "tests/docs/test_snippets.py").read_text() + (ROOT / "tests/e2e/test_examples.py").read_text()
+    tests = "".join(
+        (ROOT / f"tests/{name}.py").read_text()
+        for name in ("docs/test_snippets", "e2e/test_examples", "e2e/test_guide")
+    )
     assert sorted(block.page.stem for block in blocks("python")) == sorted(re.findall(r'snippet\("(.+?)"\)', tests))
 
 
