@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trainyard.api.status import Status
 from trainyard.client import KeptJob, TrainyardError
 from trainyard.client.kept import logs
 from trainyard.client.ranks import Choice
@@ -148,9 +149,9 @@ def test_a_tail_reads_only_the_last_segments(tmp_path):
             folder.stream(1, "log"), Segment(0, "pod", number * len(record), (number + 1) * len(record)), record
         )
     (tmp_path / f"history/attempts/1/log/0.pod.0-{len(record)}.gz").write_bytes(gzip.compress(b"short"))
-    assert len(list(logs.lines(folder, Choice(), tail=2))) == 2
+    assert len(list(logs.lines(Status(), folder, Choice(), tail=2))) == 2
     with pytest.raises(Exception, match="is damaged"):
-        list(logs.lines(folder, Choice(), tail=3))
+        list(logs.lines(Status(), folder, Choice(), tail=3))
 
 
 def test_a_full_spool_drops_lines_until_there_is_room(tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ try:
         if [step] == doom and rank == 1:
             raise ValueError("the witness is doomed")
         checkpoints.step(step)
-        time.sleep(0.1)  # as if waiting for a GPU
+        time.sleep(float(os.environ.get("STEP_SECONDS", "0.1")))  # as if waiting for a GPU
     checkpoints.save(step)
     checkpoints.close()
 except SystemExit:

@@ -11,7 +11,7 @@ from tests.e2e.job import SMALL
 from tests.e2e.ray_jobs import on_ray
 
 LANES = (
-    ("apart", "script", "new-pods", "doomed"),
+    ("apart", "script", "new-pods", "doomed"),  # the first is slow, so that it lives through the upgrade
     ("elastic", "spare"),
     ("trainer", "mnist", "dcn"),
     ("averaging",),
@@ -53,7 +53,7 @@ def kinds(bucket, plain_image):
     trainer = {name: example("hf-trainer")[name] for name in ("script", "code", "args")}
     return {
         "script": Kind(script | {"restart": preload | {"maxFailures": 1}}, "script"),
-        "apart": Kind(script | _apart("apart"), "script"),
+        "apart": Kind(script | _apart("apart") | {"env": [{"name": "STEP_SECONDS", "value": "0.5"}]}, "script"),
         "new-pods": Kind(script | {"restart": ROBUST | preload | {"inPlace": False}}, "script"),
         "doomed": Kind(script | {"args": ["200", "50"], "restart": preload}, ends="Exception"),
         "elastic": Kind(dealer | {"elastic": {"minNodes": 1}}, "elastic"),
