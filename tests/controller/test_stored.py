@@ -16,6 +16,8 @@ from trainyard.controller.reconcile import reconcile
 
 FOLDER = Path(__file__).parents[1] / "data" / "status"
 STORED = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
+LATER = {"elastic", "template"}
+"""Fields of jobs that the first release cannot run."""
 
 
 def pods_of(job):
@@ -45,7 +47,7 @@ def test_the_lists_of_the_first_release_survive_their_conversion_to_records(name
     assert (written["serials"], written.get("ray")) == (stored["serials"], stored.get("ray"))
 
 
-@pytest.mark.parametrize("name", [name for name in STORED if "elastic" not in STORED[name]["spec"]])
+@pytest.mark.parametrize("name", [name for name in STORED if not LATER & STORED[name]["spec"].keys()])
 def test_records_that_the_first_releases_operator_drops_are_made_again(name):
     job = Job.parse(STORED[name])
     status = with_lists(job.status).to_json()

@@ -19,7 +19,6 @@ def call_and_close(namespace, name, spec, recording, over):
 
     def echo(token):
         time.sleep(4)
-        print(f"witness: call {token} on rank {os.environ['RANK']}")
         return [token, int(os.environ["RANK"])]
 
     lab = insist(lambda: Client(namespace).cluster(Spec.model_validate(spec), name=name, folder=None), TrainyardError)
