@@ -4,6 +4,7 @@ import pytest
 
 from trainyard.api.status import Status
 from trainyard.client.kept import logs
+from trainyard.client.logs.from_history import are_the_first
 from trainyard.client.ranks import Choice
 from trainyard.client.records import Pod
 from trainyard_store import job_records, segments
@@ -35,3 +36,20 @@ def test_an_attempt_that_the_status_has_forgotten_is_named_too(tmp_path):
 def test_only_a_pod_that_was_there_can_stand_in_for_the_store(tmp_path, created, expected):
     pod = Pod("pod", 0, "worker", "node", "Error", started=True, ended=True, created=created)
     assert missing(JobFolder.at(str(tmp_path)), 1, [pod]) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "created", "expected"),
+    [
+        (status_in(3), 100, True),
+        (status_in(3), 101, False),
+        (status_in(11), 51, True),
+        (status_in(11), 100, False),
+        ({"attempt": 1}, 100, True),
+        ({"attempt": 2}, 51, True),
+        ({"attempt": 2}, 100, False),
+    ],
+)
+def test_replaced_pods_are_noticed_also_in_a_status_of_the_first_release(status, created, expected):
+    pod = Pod("pod", 0, "worker", "node", "Running", started=True, ended=False, created=created)
+    assert are_the_first([pod], Status.model_validate(status | {"startTime": "1970-01-01T00:00:50Z"})) == expected

@@ -38,7 +38,7 @@ for step in batches.steps(epochs=1):
     print(f"witness: attempt {attempt} rank {rank} step {step.number}", flush=True)
     report(step=step.number, total_steps=steps)
     checkpoints.step(step.number)
-    time.sleep(0.3)  # as if waiting for a GPU
+    time.sleep(float(os.environ.get("STEP_SECONDS", "0.1")))  # as if waiting for a GPU
 checkpoints.save(steps)
 checkpoints.close()
 print(f"witness: attempt {attempt} rank {rank} finished", flush=True)

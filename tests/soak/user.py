@@ -1,6 +1,7 @@
 """What a user does during a soak, with the product's own client: calling a warm cluster, and looking at a job."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -39,7 +40,7 @@ def look(namespace, name, status):
     """Read all that can be read of a finished job. Return the lines of `logs`, and its notes on missing ones."""
     lines = list(Client(namespace).logs(name))
     notes = [str(line) for line in lines if line.gap]
-    assert not any("cannot be read" in note for note in notes), "a node or S3 is away"
+    assert not any(re.search("cannot be read|Cannot read the log", str(line)) for line in lines), "a node or S3 is away"
     with tempfile.TemporaryDirectory() as folder:
         verbs = {"explain": (), "checkpoints": ("checkpoint",), "metrics": ("store", "progress"), "get": ("artifacts",)}
         for verb in (verb for verb, needs in verbs.items() if status.keys() >= set(needs)):

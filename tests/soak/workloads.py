@@ -53,11 +53,12 @@ def kinds(bucket, plain_image):
     trainer = {name: example("hf-trainer")[name] for name in ("script", "code", "args")}
     return {
         "script": Kind(script | {"restart": preload | {"maxFailures": 1}}, "script"),
-        "apart": Kind(script | _apart("apart") | {"env": [{"name": "STEP_SECONDS", "value": "0.5"}]}, "script"),
+        "apart": Kind(script | _apart("apart") | _paced(0.5), "script"),
         "new-pods": Kind(script | {"restart": ROBUST | preload | {"inPlace": False}}, "script"),
         "doomed": Kind(script | {"args": ["200", "50"], "restart": preload}, ends="Exception"),
-        "elastic": Kind(dealer | {"elastic": {"minNodes": 1}}, "elastic"),
-        "spare": Kind(dealer | {"spareNodes": 1}, "elastic"),
+        "dealer": Kind(dealer, "dealer"),
+        "elastic": Kind(dealer | _paced(1) | {"nodes": 3, "elastic": {"minNodes": 1}}, "dealer"),
+        "spare": Kind(dealer | _paced(0.2) | {"spareNodes": 1}, "dealer"),
         "keeper": Kind(keeper | {"artifacts": {"paths": ["out"], "quietSeconds": 2}}, "keeper"),
         "trainer": Kind(trainer | {"checkpoint": {"automatic": True}}, "trainer"),
         "warm": Kind({"image": plain_image, "interactive": {"idleSeconds": 3600}, "checkpoint": None}),
@@ -67,6 +68,10 @@ def kinds(bucket, plain_image):
         "blocked": Kind(script | {"s3": {"secretName": "absent"}}, ends="SecretMissing"),
         "crowded": Kind(keeper | _apart("crowded") | {"nodes": 3, "store": "none"}, ends="GangTimeout"),
     }
+
+
+def _paced(seconds):
+    return {"env": [{"name": "STEP_SECONDS", "value": str(seconds)}]}
 
 
 def _apart(label):

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 
 from trainyard.api.job import Job
 from trainyard.api.model import epoch
+from trainyard.api.status import Status
 from trainyard.client.errors import TrainyardError
 from trainyard.client.kept import access, gaps, logs
 from trainyard.client.ranks import Choice
@@ -14,6 +15,19 @@ from trainyard_store.job_folder import JobFolder
 
 SKEW_SECONDS = 2
 """How far the times that the agent and the container runtime give one line may lie apart."""
+CREATION_SECONDS = 2
+"""How soon after the operator has first seen a job its pods usually exist."""
+
+
+def are_the_first(pods: list[Pod], status: Status) -> bool:
+    """Return whether it is certain that no pod ran the job's program before these."""
+    if status.attempts and status.attempts[0].number == 1:
+        began = epoch(status.attempts[0].start_time)
+    elif status.start_time and status.attempt > 1:  # the first attempt is forgotten, or ran under the first release
+        began = epoch(status.start_time) + CREATION_SECONDS
+    else:
+        return True
+    return all(pod.created <= began for pod in pods)
 
 
 class Supplement:
@@ -23,14 +37,11 @@ class Supplement:
     def of_gone_pods(self, present: list[Pod]) -> Iterator[LogLine]:
         """Yield the lines of pods that have been replaced or removed. A tail needs them only if no pod is left."""
         status = self._job.status
-        if not status.attempts or (present and self._tail is not None):
+        if present and (self._tail is not None or are_the_first(present, status)):
             return
-        first = status.attempts[0]
-        if present and first.number == 1 and all(pod.created <= epoch(first.start_time) for pod in present):
-            return
-        if not status.store:
+        if not (status.store and status.attempts):
             if present:
-                yield gaps.note("The lines of earlier pods are missing, since the job has no store")
+                yield gaps.note("The lines of any earlier pods are missing, since the job has no store")
             return
         try:
             with access.explained():
