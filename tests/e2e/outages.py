@@ -67,7 +67,9 @@ def leader_frozen(cluster):
     try:
         yield
     finally:
-        faults.kill_container(leader, "SIGCONT")
+        running = faults.on_node(leader["spec"]["nodeName"], *faults.CONTAINERD, "tasks", "list", "--quiet").split()
+        if faults.container_of(leader) in running:  # after a while, its liveness probe has it killed
+            faults.kill_container(leader, "SIGCONT")
 
 
 @contextlib.contextmanager

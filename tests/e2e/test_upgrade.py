@@ -77,8 +77,8 @@ def release_installed(cluster, tree):
     """Install the released chart and images, yield a function that upgrades them, and restore the current ones."""
     revision = json.loads(helm("status", "trainyard", "-o", "json"))["version"]
     current = json.loads(helm("get", "values", "trainyard", "-o", "json"))
-    released = current | {name: current[name] | {"tag": RELEASED} for name in ("image", "trainerImage")}
-    released["jobs"] = {"podTemplate": current["jobs"]["podTemplate"]}  # that chart knows no store
+    released = {name: current[name] | {"tag": RELEASED} for name in ("image", "trainerImage")}
+    released |= {"s3": current["s3"], "jobs": {"podTemplate": current["jobs"]["podTemplate"]}}  # it knows no others
 
     def install(source, values, flag):
         helm("upgrade", "trainyard", source / "charts/trainyard", flag, "--values=-", given=json.dumps(values))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -19,9 +20,12 @@ KEY_ID, SECRET_KEY = "test-key-id", "test-secret-key"
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """Return a free port below the range from which connections get theirs, so that none takes it before its use."""
+    for port in random.SystemRandom().sample(range(15000, 29000), 100):
+        with contextlib.suppress(OSError), socket.socket() as listener:
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 class Minio:

@@ -38,7 +38,9 @@ def address(tmp_path_factory):
         attempts=[attempt | {"reason": "Exception", "message": HOSTILE, "firstStep": 1, "lastStep": 2}],
     )
     stores.write_stream(folder, "metrics", [stores.report(step, **{HOSTILE: step}) for step in (1, 2, 3)])
-    stores.write_stream(folder, "log", [stores.log_line(n, f"line {n} {HOSTILE}", n % 2) for n in range(3000)])
+    for node in (0, 1):
+        lines = [stores.log_line(n, f"line {n} {HOSTILE}", node) for n in range(node, 3000, 2)]
+        stores.write_stream(folder, "log", lines, member=node)
     with served("--store", store, KUBECONFIG=str(store / "none")) as (printed, _):
         yield printed
 
