@@ -96,7 +96,8 @@ def test_finding_out_what_went_wrong(follow, cluster, namespace):
 def test_running_it_for_a_team(follow, cluster, tmp_path):
     development = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     file = tmp_path / "examples/guide/values.yaml"
-    file.write_text(json.dumps(yaml.safe_load(file.read_text()) | development | {"imageRegistry": ""}))
+    own = {name: development[name] for name in ("image", "trainerImage", "s3", "jobs")} | {"imageRegistry": ""}
+    file.write_text(json.dumps(yaml.safe_load(file.read_text()) | own))
     helm("uninstall", "trainyard", "--wait")
     try:
         _, _, used, _, _ = follow("team", folder=".")

@@ -23,6 +23,15 @@ def test_advice_reads_the_error_and_notices_an_absent_operator():
     assert "No operator" in advice(Job("job", "ns", "uid", Spec(), Status()), [], 60)[0]
 
 
+@pytest.mark.parametrize(
+    "error",
+    ["module 'torch._C' has no attribute '_cuda_setDevice'", "Distributed package doesn't have NCCL built in"],
+)
+def test_a_script_that_needs_cuda_is_told_to_ask_for_gpus(error):
+    failed = job(phase=Phase.FAILED, reason="Exception", last_failure=Failure(reason="Exception", message=error))
+    assert "--gpus" in advice(failed, [], 0)[0]
+
+
 def test_the_log_completes_only_the_traceback_that_the_status_ends():
     lines = ["Traceback (most recent call last):", "  a", "  b", "KeyError: 1", "Traceback (most recent call last):"]
     log = [LogLine(f"[rank 1] {line}\n".encode(), "pod", 0, 0) for line in [*lines, "OSError"]]

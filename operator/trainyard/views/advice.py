@@ -15,6 +15,7 @@ BY_ERROR = {
     r"FileNotFoundError": "Only the packed folder is there, without what is ignored. Data needs --volume or S3.",
     r"Read-only file system": Reason.READ_ONLY_PATH.remedy,
     r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|no GPUs found": Reason.GPU_MISSING.remedy,
+    r"no attribute '_cuda_|have NCCL built in": Reason.GPU_MISSING.remedy,  # the CPU build of torch
     r"NoCredentialsError": Reason.STORAGE_CREDENTIALS_MISSING.remedy,
     r"GatedRepoError": Reason.HUB_ACCESS_DENIED.remedy,
 }
