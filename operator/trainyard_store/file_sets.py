@@ -11,9 +11,11 @@ from trainyard_checkpoint.storage import Location
 from trainyard_store import documents
 
 VERSION = 1
+MAX_PIECE_BYTES = 64 << 40
 
 
 def _normal(path: str) -> str:
+    path.encode(errors="surrogateescape")  # raises for a character that no file's name can hold
     if "\0" in path or not {"", ".", ".."}.isdisjoint(path.removeprefix("/").split("/")):
         raise ValueError("a path has an empty part, a dot or two dots")
     return path
@@ -29,7 +31,7 @@ class Piece:
 
     data: Annotated[str, StringConstraints(pattern=r"^[0-9]+/[0-9]+-[0-9a-f]+$")]
     offset: NonNegativeInt
-    length: NonNegativeInt
+    length: Annotated[int, Field(ge=0, le=MAX_PIECE_BYTES)]
     sha256: str
 
 
@@ -122,10 +124,12 @@ def lies_in(path: str, folders: Iterable[str]) -> bool:
     return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
 
 
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
 def _under_a_file(entries: dict[str, Entry]) -> Iterator[str]:
     for path in entries:
-        parent = path
-        while parent := parent.rpartition("/")[0]:
-            if parent in entries and entries[parent].kind != "folder":
-                yield path
-                break
+        if any(parent in entries and entries[parent].kind != "folder" for parent in parents(path)):
+            yield path

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped, damaged_bytes, damaged_document
@@ -116,6 +116,10 @@ def pod(tmp_path_factory):
 
 
 @given(SETS, st.booleans())
+@example(with_entries({"out/\ud800": FOLDER}), False)
+@example(with_entries({"out/users-link/a": FOLDER}), False)
+@example(with_entries({"out/users-link/model": FILE}), False)
+@example(with_entries({"out/a": FOLDER | {"target": LINK["target"]}}), True)
 def test_a_set_is_restored_inside_the_kept_paths_or_refused(pod, stored, own):
     with pod.fresh({"sets/1.json": stored}) as folder:
         state = pod.run(folder, stored=1) if own else pod.run(folder, origin=folder.location.uri)
@@ -130,6 +134,7 @@ def test_the_undamaged_set_is_restored(pod, own):
 
 
 @given(SETS)
+@example(with_entries({"out/b": FILE | {"pieces": [PIECE | {"length": 2**63 - 1}]}}))
 def test_a_part_is_merged_into_a_readable_set_or_reported(pod, part):
     with pod.fresh({"sets/1.json": encoded(SET), "parts/2/1.json": part}) as folder:
         state = pod.run(folder, ledger=encoded({"attempt": 2}), stored=1, agreed=2)

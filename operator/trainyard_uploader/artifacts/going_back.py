@@ -55,15 +55,17 @@ def go_back(link: Link, tree: Tree, ledger: Ledger, target: FileSet, data: Locat
         if entry.kind != "link" or path not in tree.roots  # a root that is a link would be followed
     }
     in_place = {path for path, entry in wanted.items() if _is_in_place(path, entry, tree, ledger)}
+    folders = {folder for path in wanted for folder in file_sets.parents(path)}
     for path, stat in sorted(tree.files.items(), reverse=True):
         original = path in ledger.original and ledger.original[path].stat == stat
-        stays = wanted[path].kind == stat.kind != "link" if path in wanted else original and not own
+        in_the_way = path in folders and stat.kind != "folder"  # a link would be written through
+        stays = wanted[path].kind == stat.kind != "link" if path in wanted else original and not (own or in_the_way)
         if not (stays or path in in_place or lies_in(path, tree.volumes)):
             link.call("remove", path=path)
     missing = {path: entry for path, entry in wanted.items() if path not in in_place}
     for path, entry in sorted(missing.items()):
         if entry.kind != "file":
-            link.call("make", path=path, target=entry.target or None)
+            link.call("make", path=path, target=entry.target if entry.kind == "link" else None)
 
     def receive(path: str, entry: Entry, content: Iterator[bytes]) -> None:
         with open(link.open("begin", path=path), "wb") as file:
