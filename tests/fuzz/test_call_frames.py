@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from unittest.mock import MagicMock, Mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import capped, damaged_bytes, damaged_document, outcome
@@ -98,6 +98,13 @@ def start_processes(program, variables):
     st.one_of([st.tuples(damaged_frame(first)) for first in (FUNCTION, PROGRAM, INSTALL, UPDATE, UPLOAD, RESTART)])
     | st.tuples(st.just(frame(FUNCTION)), damaged_frame(TAKE) | damaged_frame(NEWS))
 )
+@example([frame(UPDATE | {"removed": [None]})])
+@example([frame(PROGRAM | {"variables": {"A": None}})])
+@example([frame(PROGRAM | {"words": []})])
+@example([frame({name: value for name, value in FUNCTION.items() if name != "everyRank"})])
+@example([frame(FUNCTION), frame(TAKE | {"outcome": RAISED | {"traceback": None}})])
+@example([frame(FUNCTION), frame(TAKE | {"outcome": {"id": "a1", "state": "raised"}})])
+@example([frame(FUNCTION), frame(TAKE | {"rank": -1})])
 def test_the_agent_answers_briefly_and_its_main_loop_goes_on(frames):
     attempt = SimpleNamespace(number=ATTEMPT, state="running", failures=[], processes=[])
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), capped():

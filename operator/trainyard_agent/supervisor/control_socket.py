@@ -88,5 +88,5 @@ def _answer(operations: Mapping[str, Operation], request: Message, body: Body) -
         return {"error": f"its agent does not know the operation {name[:100]}"}
     try:
         return operation(request, body)
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         return {"error": str(error)[:MAX_ERROR]}

@@ -36,9 +36,11 @@ class Call:
         return dict(self.request, **files, arguments=self._stem, cancelled=f"{self._stem}.cancelled", tools=tools)
 
     def record(self, rank: int, outcome: Message) -> None:
+        if type(rank) is not int or rank not in self.ranks:
+            raise ValueError("this pod has no such rank")
         if outcome["state"] == "raised":
+            outcome.update(symptom=bool(COMMUNICATION.search(outcome["line"])), traceback=str(outcome["traceback"]))
             self.raised_at = self.raised_at or time.monotonic()
-            outcome["symptom"] = bool(COMMUNICATION.search(outcome["line"]))
         self.outcomes[rank] = dict(outcome, rank=rank, at=time.time())
         if len(self.outcomes) == len(self.ranks):
             self.state = "ended"
@@ -68,6 +70,20 @@ class Call:
         for suffix in ("", ".cancelled", *(f".{how}-{rank}" for how in ("returned", "raised") for rank in self.ranks)):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(self._stem + suffix)
+
+
+def check(request: Message) -> None:
+    """Raise an error for a request to start that the agent's main loop would fail on."""
+    texts = [request["id"], request["name"]]
+    sound = request["kind"] in (FUNCTION, PROGRAM, INSTALL) and {"attempt", "everyRank"} <= request.keys()
+    if request["kind"] == PROGRAM:
+        words, variables = request["words"], request["variables"]
+        texts += [*words, *variables, *variables.values()]
+        sound &= isinstance(words, list) and len(words) > 1 and not any("=" in name for name in variables)
+    elif request["kind"] == INSTALL:
+        texts += [*request["lines"], request["requirements"]]
+    if not sound or any(b"\0" in os.fsencode(text) for text in texts):
+        raise ValueError("the request is incomplete, or has a word or a variable that no process can be given")
 
 
 def stem_of(spool: str, call_id: str) -> str:

@@ -19,7 +19,7 @@ from trainyard_agent import processes
 from trainyard_agent.logs.redaction import Redactor
 from trainyard_agent.messages import FOLDER_VARIABLE, Message
 from trainyard_agent.supervisor.attempt import Attempt
-from trainyard_agent.supervisor.calls.call import FUNCTION, INSTALL, PROGRAM, Call, stem_of
+from trainyard_agent.supervisor.calls.call import FUNCTION, INSTALL, PROGRAM, Call, check, stem_of
 from trainyard_agent.supervisor.calls.output import CallOutput
 from trainyard_agent.supervisor.calls.supplies import Supplies
 from trainyard_agent.supervisor.control_socket import Body, Operation
@@ -198,6 +198,7 @@ class Calls:
         return {}
 
     def _start(self, request: Message, body: Body) -> Message:
+        check(request)
         with self._changed:
             if not (self._call and self._call.id == request["id"]):
                 believed = request["kind"] == INSTALL or (
