@@ -15,7 +15,7 @@ from trainyard_agent import JobError
 from trainyard_checkpoint import Checkpointer, Settings
 from trainyard_checkpoint.format import documents
 from trainyard_checkpoint.memory import recovery, transfers
-from trainyard_checkpoint.memory.segments import BLOCK
+from trainyard_checkpoint.memory.segments import BLOCK, LANES
 from trainyard_checkpoint.ranks import Ranks
 
 OWN = {
@@ -28,18 +28,19 @@ OWN = {
     "compared": [[], [], ["facts/sum"]],
     "memo": {"last_save": None, "due_in": 60.0, "steady": ["model/weight"], "changing": [], "budget": [0.5, 9.0]},
 }
-DATA = struct.pack("2f", 0.5, 1.5).ljust(BLOCK, b"\0")
-SEALED = {"snapshot": [1, 0, 1, 3, 0, 1, 1], "length": BLOCK, "checksum": zlib.crc32(DATA[:8])}
+DATA, COMMON_DATA = (struct.pack("2f", *values).ljust(BLOCK, b"\0") for values in [(0.5, 1.5), (2.5, 3.5)])
+SEALED = {"snapshot": [1, 0, 1, 3, 0, 1, 1], "length": BLOCK, "checksum": zlib.crc32(DATA[: 8 * LANES])}
+COMMON = SEALED | {"checksum": zlib.crc32(COMMON_DATA[: 8 * LANES])}
 INDEXES = {
     "rank-0": SEALED | {"pieces": [["facts/sum", [0], [2], 0]], "rank": OWN},
-    "common-0": SEALED | {"pieces": [["model/weight", [0, 0], [1, 2], 0]], "rank": {}},
+    "common-0": COMMON | {"pieces": [["model/weight", [0, 0], [1, 2], 0]], "rank": {}},
 }
-LOADED, PASSED_OVER = (3, [0.5, 1.5, 0.5, 1.5]), (0, [0, 0, 0, 0])
+LOADED, PASSED_OVER = (3, [2.5, 3.5, 0.5, 1.5]), (0, [0, 0, 0, 0])
 
 
 def files_of(indexes):
     sealed = {f"{name}.json": documents.seal(index) for name, index in indexes.items()}
-    return sealed | {f"{name}.bin": DATA for name in indexes}
+    return sealed | {f"{name}.bin": COMMON_DATA if name == "common-0" else DATA for name in indexes}
 
 
 def of_two_ranks(indexes):
@@ -101,6 +102,8 @@ def damaged_file(name):
 
 @costly
 @given(st.one_of(map(damaged_file, FILES)))
+@example(("common-0.json", FILES["rank-0.json"]))
+@example(("rank-0.json", FILES["common-0.json"]))
 def test_a_snapshot_with_a_damaged_file_is_passed_over(pod, file):
     pod.holding(FILES | dict([file]))
     assert pod.restore() in (LOADED, PASSED_OVER)
@@ -138,6 +141,7 @@ class WithPeer(Ranks):
     st.tuples(damaged_bytes(DATA).filter(len), st.just(FILES["rank-0.json"]))
     | st.tuples(st.just(DATA), damaged_bytes(FILES["rank-0.json"]).filter(len))
 )
+@example((bytes(8) + DATA, FILES["rank-0.json"]))
 def test_a_segment_from_a_peer_arrives_whole_or_is_refused(pod, sent):
     folder, plan = pod.holding({}), [[[], [["rank-0", 1]]]]
     if not outcome(lambda: transfers.move(WithPeer(*sent), folder, 0, lambda: plan), JobError, "rank-0"):

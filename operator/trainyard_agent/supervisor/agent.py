@@ -42,7 +42,7 @@ LAST_REPORT_SECONDS = 20
 REMOVED_SECONDS = 30
 """How long the agent carries on after the operator has said that this pod is no longer a member of the job."""
 FLUSH_SECONDS = 5
-EXCHANGE = 5
+EXCHANGE = 6
 """The version of what ranks send each other through trainyard_checkpoint. Raise it whenever that changes: the
 operator keeps pods of different versions out of one attempt."""
 CAPABILITIES = ("rank-in-order", "store", "memory", "probes", "resizes", "calls")

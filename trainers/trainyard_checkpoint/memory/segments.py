@@ -28,6 +28,8 @@ from trainyard_checkpoint.state import shards
 SLOTS = (0, 1)
 BLOCK = 1 << 16
 """A segment's length is a multiple of this, and its checksum is taken over the sums of such blocks."""
+LANES = 16
+"""A block has this many sums, which its words go to in turn, so that bytes which have slipped change them."""
 INDEX_FIELDS: dict[str, documents.Check] = {
     "snapshot": lambda fields: all(map(documents.is_count, Identity(*fields))),
     "length": documents.is_count,
@@ -97,8 +99,8 @@ class Segment:
         return self._bytes[start:stop].view(dtype).view(shape)
 
     def checksum(self, length: int) -> int:
-        """Return a checksum that is quick enough for every step: summing takes a seventh of the time of a CRC."""
-        sums = self.content(length).view(torch.int64).view(-1, BLOCK // 8).sum(1)
+        """Return a checksum that is quick enough for every step: summing takes a sixth of the time of a CRC."""
+        sums = self.content(length).view(torch.int64).view(-1, BLOCK // 8 // LANES, LANES).sum(1)
         return zlib.crc32(shards.memory(sums))
 
     def seal(self, index: bytes) -> None:
