@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import Mock
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -72,6 +72,7 @@ def with_part(name):
 
 
 @given(damaged_line(RECORD) | st.one_of(map(with_part, ("metadata", "spec", "status"))).map(line))
+@example(line(RECORD).replace(b'"endTime": "', b'"endTime": "about '))
 def test_the_page_shows_a_damaged_record_or_leaves_it_out(record):
     ask_the_page({"job/end.json": record}, ["jobs", "compare", "overview", "spec", "curves", "files"])
 

@@ -63,15 +63,20 @@ def first_problem(root: str, invalid: ValidationError) -> str:
     return f"{path}: {first['msg'].removeprefix('Value error, ')}"
 
 
-Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
-
-
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def epoch(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
+
+
+def _readable_time(text: str) -> str:
+    epoch(text)
+    return text
+
+
+Timestamp = Annotated[str, AfterValidator(_readable_time), Field(json_schema_extra={"format": "date-time"})]
 
 
 def cel(rules: dict[str, str]) -> Json:
