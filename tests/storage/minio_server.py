@@ -76,6 +76,9 @@ def running_minio(folder):
 def isolated(monkeypatch):
     isolate(monkeypatch)
     yield
+    for thread in threading.enumerate():
+        if thread.name == "trainyard-upload":  # an aborted upload's sender would make a client without the next keys
+            thread.join()
     connection.cache_clear()
 
 
