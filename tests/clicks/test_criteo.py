@@ -70,7 +70,7 @@ def test_text_reads_the_same_however_saved(tmp_path, content):
         (SECOND[:60] + "\n" + SECOND, "line 1: 13 cells"),
         (FIRST + "\n" + SECOND[:60], "line 3: 13 cells"),
         (TEXT[:-3], "line 2: it is truncated"),
-        (gzip.compress(TEXT.encode())[:-9], "gzip data is truncated or damaged"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-9], "gzip data is truncated or damaged"),
         (b"PK\3\4\0\0", "not text"),
         (FIRST + "2" + SECOND[1:], "line 2: label is '2'"),
         ("# A comment\n#DIV/0!" + TEXT[1:], "line 2: label is '#DIV/0!'"),
