@@ -70,7 +70,17 @@ def test_a_traceback_is_printed_once_and_whole_however_the_ranks_interleave():
 
 @given(st.permutations([b"a\n", b"\n", b"  b\n", *traceback(0), *traceback(1, "KeyError")[::3]]))
 def test_no_line_is_lost_unless_a_traceback_repeats(lines):
-    assert sorted(printed(lines)) == sorted(lines)
+    shown = printed(lines)
+    headings = [[], traceback(0)[:1], traceback(1)[:1]]  # the only line that the two have in common
+    assert sorted(lines) in [sorted(shown + repeated) for repeated in headings]
+
+
+@pytest.mark.parametrize("cut", [1, 2])
+def test_a_repeat_that_was_cut_short_is_left_out(cut):
+    first, begun, other = traceback(0), traceback(1)[:cut], traceback(1, "KeyError: 1")
+    assert printed(first + begun) == printed(begun + first) == first
+    assert printed(first + begun + other) == first + other
+    assert printed(begun) == begun
 
 
 def test_the_odd_ranks_stack_comes_first_and_the_same_ones_once():

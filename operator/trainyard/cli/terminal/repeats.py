@@ -15,7 +15,7 @@ Writer = tuple[int | str, bytes]
 
 class Repeats:
     def __init__(self) -> None:
-        self._seen: set[int] = set()
+        self._seen: set[bytes] = set()
         self._open: dict[Writer, list[bytes]] = {}
         """The lines of each traceback whose exception has not come yet."""
         self._shortened: set[Writer] = set()
@@ -24,10 +24,10 @@ class Repeats:
         """Take a line, and return those to print now. A traceback is held back until its last line."""
         prefix = found[0] if (found := RANK_PREFIX.match(line)) else b""
         writer, text = (source, prefix), _text_of(line)
+        if text == TRACEBACK.encode():
+            unfinished, self._open[writer] = self._open.get(writer, []), [line]
+            return self._unless_seen(unfinished)
         if (held := self._open.get(writer)) is None:
-            if text == TRACEBACK.encode():
-                self._open[writer] = [line]
-                return []
             if writer in self._shortened and (not text or text.startswith(JOINTS)):
                 return []
             self._shortened.discard(writer)
@@ -36,7 +36,7 @@ class Repeats:
         if text[:1] in (b" ", b"") and len(held) < MAX_LINES:
             return []
         del self._open[writer]
-        if (key := hash(tuple(map(_text_of, held)))) in self._seen:
+        if (key := _joined(held)) in self._seen:
             self._shortened.add(writer)
             return [prefix + text + b" (the same traceback as above)\n"]
         self._shortened.discard(writer)
@@ -46,7 +46,16 @@ class Repeats:
     def rest(self) -> list[tuple[int | str, bytes]]:
         """Return the lines of tracebacks that never ended, each with its source."""
         unfinished, self._open = self._open, {}
-        return [(source, line) for (source, _), lines in unfinished.items() for line in lines]
+        return [(source, line) for (source, _), lines in unfinished.items() for line in self._unless_seen(lines)]
+
+    def _unless_seen(self, unfinished: list[bytes]) -> list[bytes]:
+        """Leave out the beginning of a known traceback, whose rank was stopped while it printed the rest."""
+        start = _joined(unfinished)
+        return [] if any(seen.startswith(start) for seen in self._seen) else unfinished
+
+
+def _joined(lines: list[bytes]) -> bytes:
+    return b"\n".join(map(_text_of, lines))
 
 
 def _text_of(line: bytes) -> bytes:
