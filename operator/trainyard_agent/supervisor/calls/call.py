@@ -16,7 +16,7 @@ FUNCTION, PROGRAM, INSTALL = "function", "program", "install"
 class Call:
     def __init__(self, request: Message, ranks: list[int], spool: str) -> None:
         self.request, self.ranks = request, ranks
-        self.id, self.kind, self.name = str(request["id"]), request["kind"], str(request["name"])[:100]
+        self.id, self.kind, self.name = request["id"], request["kind"], request["name"][:100]
         self._stem = stem_of(spool, self.id)
         self.begun: set[int] = set()
         self.outcomes: dict[int, Message] = {}
