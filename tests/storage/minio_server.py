@@ -72,13 +72,16 @@ def running_minio(folder):
             server.kill()
 
 
+def upload_senders():
+    return [thread for thread in threading.enumerate() if thread.name == "trainyard-upload"]
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     isolate(monkeypatch)
     yield
-    for thread in threading.enumerate():
-        if thread.name == "trainyard-upload":  # an aborted upload's sender would make a client without the next keys
-            thread.join()
+    for sender in upload_senders():  # that of an aborted upload would make a client without the next test's keys
+        sender.join()
     connection.cache_clear()
 
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.storage.failures import fails
+from tests.storage.minio_server import upload_senders
 from tests.storage.other_stores import refusal
 from trainyard_checkpoint.storage import locate, s3
 
@@ -81,7 +82,7 @@ def test_a_failed_part_aborts_the_upload_without_waiting_for_the_others(store, f
     store.behave = holding_the_first_and_refusing_the_second
     with fails("StorageAccessDenied", file):
         file.write(CONTENT[: PART + 1])
-    senders = [thread for thread in threading.enumerate() if thread.name == "trainyard-upload"]
+    senders = upload_senders()
     assert senders
     assert "Uploads" not in minio.s3.list_multipart_uploads(Bucket=bucket, Prefix="file")
     failed.set()
