@@ -16,6 +16,7 @@ from tests.e2e.job import Job
 from tests.e2e.outages import helm
 
 pytestmark = pytest.mark.slow
+QUEUE = "examples/guide/queue.yaml"
 
 
 @pytest.fixture
@@ -42,9 +43,9 @@ def shell(cluster, namespace, tmp_path):
 def follow(shell, namespace):
     """Return a function that runs a page's blocks of shell, and returns each one's output."""
 
-    def run(page, **options):
+    def run(page, wanted=lambda script: True, **options):
         scripts = (block.text for block in blocks("sh") if block.page == ROOT / f"docs/guide/{page}.md")
-        own = (script.replace("s3://runs/", f"s3://runs/{namespace}/") for script in scripts)
+        own = (script.replace("s3://runs/", f"s3://runs/{namespace}/") for script in filter(wanted, scripts))
         return [shell("bash", "-euo", "pipefail", "-c", script, **options) for script in own]
 
     return run
@@ -92,19 +93,35 @@ def test_finding_out_what_went_wrong(follow, cluster, namespace):
     assert Job(cluster, namespace, "paused").succeeds()["attempt"] == 1
 
 
-@pytest.mark.disruptive
-def test_running_it_for_a_team(follow, cluster, tmp_path):
+@pytest.fixture
+def uninstalled(cluster, tmp_path, shell):
+    """Remove the release for the test, and put the development cluster's images and S3 into the page's values."""
     development = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     file = tmp_path / "examples/guide/values.yaml"
     own = {name: development[name] for name in ("image", "trainerImage", "s3", "jobs")} | {"imageRegistry": ""}
     file.write_text(json.dumps(yaml.safe_load(file.read_text()) | own))
     helm("uninstall", "trainyard", "--wait")
+    yield
+    again = ("--install", "--reset-values", "--values=-")
+    helm("upgrade", "trainyard", ROOT / "charts/trainyard", *again, given=json.dumps(development))
+    outages.settled(cluster)
+    kubectl("delete", "namespace", "research", "--ignore-not-found")
+
+
+@pytest.mark.disruptive
+def test_running_it_for_a_team(follow, uninstalled):
+    _, _, used, _, _ = follow("team", lambda script: QUEUE not in script, folder=".")
+    assert all(text in used for text in ("8 GPUs for each pod", "step 100 loss"))
+    assert kubectl("get", "tj", "-n", "research", "-o", "jsonpath={.items[*].status.phase}") == "Succeeded"
+
+
+@pytest.mark.disruptive
+@pytest.mark.kueue
+def test_running_it_for_a_team_with_a_queue(follow, cluster, uninstalled):
     try:
-        _, _, used, _, _ = follow("team", folder=".")
-        assert all(text in used for text in ("8 GPUs for each pod", "step 100 loss"))
-        assert kubectl("get", "tj", "-n", "research", "-o", "jsonpath={.items[*].status.phase}") == "Succeeded"
+        with cluster.capacity("nvidia.com/gpu", 8):
+            _, _, _, queued, _, _ = follow("team", folder=".")
     finally:
-        again = ("--install", "--reset-values", "--values=-")
-        helm("upgrade", "trainyard", ROOT / "charts/trainyard", *again, given=json.dumps(development))
-        outages.settled(cluster)
-        kubectl("delete", "namespace", "research", "--ignore-not-found")
+        kubectl("delete", "-f", ROOT / QUEUE, "--ignore-not-found", "--wait=false")
+    assert "step 100 loss" in queued
+    assert queued.splitlines()[-1].split()[1:4] == ["research", "research", "True"], "queue, quota and admission"
