@@ -47,6 +47,22 @@ def test_files_and_lines_outlive_a_deleted_pod_and_the_job(cluster, apply, kept,
     assert [row.values for row in forgotten.metrics()] == [{"loss": 1.0}, {"loss": 0.5}]
 
 
+def test_a_restarted_uploader_tells_half_a_file_from_one_that_came_with_the_code(apply):
+    program = """
+if ATTEMPT == 1:
+    put("out/half", "h"), print("written"), until(Path("/tmp/fail").exists), die()
+print(tree())
+"""
+    spec = script(PRELUDE + program)
+    spec["code"]["files"]["out/seed"] = "s"
+    job = apply(artifacts={"paths": ["out"], "quietSeconds": 600}, **spec)
+    job.logs("written")
+    faults.kill_container(job.pod(), name="trainyard-upload")
+    job.exec(0, "touch", "/tmp/fail")
+    job.succeeds()
+    assert "{'out/seed': b's'}" in job.log()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("place", ["hdfs", "image user"])
 def test_a_suspended_job_keeps_its_files_and_lines(cluster, apply, kept, tmp_path, namespace, place):

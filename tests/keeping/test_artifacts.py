@@ -200,3 +200,17 @@ def test_a_program_can_name_its_artifacts_while_it_runs(tmp_path):
     result = keeping(program, tmp_path, artifacts=False)
     assert "{'runs/1': None, 'runs/1/a': b'a'}" in result.log
     assert fetched(result, tmp_path / "got") == {"runs/1/a": b"a"}
+
+
+def test_a_file_that_was_written_before_its_path_was_named_does_not_outlast_the_attempt(tmp_path):
+    program = """
+        if ATTEMPT == 1:
+            put("out/half", "h"), keep("out"), report(step=1), until(Path(os.environ["SIGNALS"], "named").exists), die()
+        print(tree())
+    """
+
+    def tell(status):
+        if status.group.round:
+            (tmp_path / "signals/named").touch()
+
+    assert "[rank 0] {}" in keeping(program, tmp_path, artifacts=False, on_status=tell).log

@@ -43,6 +43,8 @@ class Keeping:
         self._record: tuple[Order | None, Any] = None, None
         """The last order, and its record of the job without secrets, which a spec's `env` may spell out."""
         self._steps: StepReader | None = None
+        self._used_since: int | None = None
+        """When this pod's first attempt began, in the nanoseconds of a file's time."""
         self._seen_at = time.monotonic()
         calls: dict[str, Callable[..., Any]] = {
             "task": self._give_task,
@@ -91,7 +93,7 @@ class Keeping:
 
     def begin(self, folder: str) -> None:
         """Note the start of an attempt with this status folder."""
-        self._steps = StepReader(folder)
+        self._steps, self._used_since = StepReader(folder), self._used_since or time.time_ns()
 
     def resume_arguments(self) -> list[str]:
         """Return the arguments that make the program resume, if the file that it resumes from is in place."""
@@ -181,7 +183,7 @@ class Keeping:
         idle = self._shared and not self._files.first
         found = {"files": {}, "roots": [], "volumes": [], "seconds": 0} if idle else self._files.scan()
         after = (self._task or {}).get("writers")
-        return dict(found, writers=after if after == before else writers.STOPPING)
+        return dict(found, writers=after if after == before else writers.STOPPING, usedSince=self._used_since)
 
 
 def _writers(store: dict[str, Any], ordered: int, attempt: Attempt | None) -> str:

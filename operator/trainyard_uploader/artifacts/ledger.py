@@ -23,6 +23,8 @@ class Version(NamedTuple):
 class Ledger:
     attempt: int = 0
     """The attempt for which the artifacts have been put in place."""
+    node: int | None = None
+    """The node rank that the attempt was begun with. It can change until the ranks start."""
     original: dict[str, Version] = field(default_factory=dict)
     """What was there before any attempt wrote: from the code, the image or artifacts.from."""
     published: dict[str, Version] = field(default_factory=dict)

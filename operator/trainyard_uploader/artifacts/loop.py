@@ -29,15 +29,13 @@ class Artifacts:
     def __init__(self, link: Link, folder: JobFolder, exchange: Path, quiet_seconds: float, origin: str | None) -> None:
         self._link, self._folder, self._exchange, self._origin = link, folder, exchange, origin
         self._quiet_seconds = quiet_seconds
-        self._tree, self._ledger, self._sets = Tree(link, quiet_seconds), Ledger.load(exchange), Sets(folder)
+        self._ledger, self._sets = Ledger.load(exchange), Sets(folder)
+        self._tree = Tree(link, quiet_seconds, {path: old.stat for path, old in self._ledger.published.items()})
         self._newer = NewerFiles(link, folder, self._sets.prune_newer)
         self._publisher = Publisher(link, folder, self._tree, self._ledger, link.task.node_rank)
-        self._node = link.task.node
-        """The node rank that the attempt was begun with. It can change until the ranks start."""
         self._answered = self._kept_apart = 0
         self._staged_at = time.monotonic()
         self._roots: list[str] | None = None if not self._ledger.attempt else []
-        self._began = time.time_ns()
 
     def run(self) -> None:
         while not self._link.ended:
@@ -57,13 +55,13 @@ class Artifacts:
         """Do what is due, and return for how long nothing else will be."""
         if self._publisher.note_recorded(task.stored):
             self._ledger.save(self._exchange)
-        moved = task.node != self._node and task.writers == writers.NONE
+        moved = task.node != self._ledger.node and task.writers == writers.NONE
         if (task.attempt > self._ledger.attempt or moved) and not task.closed:
             if task.writers == writers.LEFTOVER:
                 return RETRY_SECONDS
             self._begin(task)
             return 0
-        self._link.tell(attempt=self._ledger.attempt, node=self._node)
+        self._link.tell(attempt=self._ledger.attempt, node=self._ledger.node)
         if task.agreed > self._sets.written and task.node_rank == 0:
             self._commit(task)
         self._tree.scan()
@@ -90,9 +88,9 @@ class Artifacts:
                 if not (getattr(error, "retry", False) or pruned):
                     self._link.tell(fatal=str(error))
                 raise
-        ledger.attempt, ledger.offered, ledger.offered_in = task.attempt, {}, 0
+        ledger.attempt, ledger.node, ledger.offered, ledger.offered_in = task.attempt, task.node, {}, 0
         ledger.save(self._exchange)
-        self._publisher, self._node = Publisher(self._link, self._folder, tree, ledger, task.node_rank), task.node
+        self._publisher = Publisher(self._link, self._folder, tree, ledger, task.node_rank)
         self._link.tell(attempt=task.attempt, node=task.node, readyAfter=None, news=False)
 
     def _go_back(self, task: Task) -> None:
@@ -102,12 +100,8 @@ class Artifacts:
         if self._origin and not own:
             target, data = going_back.set_to_start_from(self._origin, self._folder, tree.roots)
             tree.scan(target.roots)
-        if self._roots is None:
-            ledger.original, self._roots = {path: Version(stat) for path, stat in tree.files.items()}, tree.roots
-            if not own:  # under --local, the files that artifacts.from replaces may be the user's only copy
-                self._newer.keep(
-                    {path: tree.files[path] for path in tree.files.keys() & target.entries}, 0, task.member
-                )
+        if self._roots is None and not own:  # under --local, what artifacts.from replaces may be the only copy
+            self._newer.keep({path: tree.files[path] for path in tree.files.keys() & target.entries}, 0, task.member)
         self._note_new_roots()
         if task.attempt > ledger.attempt:
             self._keep_newer_files(task)
@@ -120,10 +114,9 @@ class Artifacts:
             self._link.call("say", message=f"Restored {fetched:,} file{'s' * (fetched > 1)} of artifacts from {source}")
 
     def _note_new_roots(self) -> None:
-        """Take the old files under a path that the program has just named for original ones."""
+        """Find the original files, at the start and whenever the program has named another path."""
         if self._tree.roots != self._roots:
-            self._roots, files = self._tree.roots, self._tree.files.items()
-            old = {path: Version(stat) for path, stat in files if stat.kind == "file" and stat.modified < self._began}
+            self._roots, old = self._tree.roots, {path: Version(stat) for path, stat in self._tree.untouched().items()}
             self._ledger.original = old | self._ledger.original
 
     def _publish(self, task: Task) -> None:

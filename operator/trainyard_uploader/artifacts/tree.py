@@ -25,13 +25,14 @@ class Stat(NamedTuple):
 
 
 class Tree:
-    def __init__(self, link: Link, quiet_seconds: float) -> None:
-        self._link, self._quiet_seconds = link, quiet_seconds
-        self.files: dict[str, Stat] = {}
+    def __init__(self, link: Link, quiet_seconds: float, whole: dict[str, Stat]) -> None:
+        """`whole` are the files as they were last known to be whole, which the first scan is compared with."""
+        self._link, self._quiet_seconds, self.files = link, quiet_seconds, whole
         self.roots: list[str] = []
         self.volumes: list[str] = []
         """The paths that lie on a volume of the user's."""
         self.writers = writers.NONE
+        self._used_since: int | None = None
         self.version = 0
         """Rises with every change, except the growth of a log."""
         self.quiet = True
@@ -50,6 +51,7 @@ class Tree:
         before, now = self.files, time.monotonic()
         self.files = {path: Stat(*fields) for path, fields in found["files"].items()}
         self.roots, self.volumes, self.writers = found["roots"], found["volumes"], found["writers"]
+        self._used_since = found["usedSince"]
         changed = [path for path, stat in self.files.items() if before.get(path) != stat]
         rewritten = [path for path in changed if not self._has_grown(path, before.get(path))]
         if rewritten or before.keys() - self.files.keys():
@@ -64,6 +66,11 @@ class Tree:
     def rest(self) -> None:
         """Take the files as they were last seen for whole."""
         self.quiet, self._changed_at = True, {}
+
+    def untouched(self) -> dict[str, Stat]:
+        """Return what no attempt in this pod can have written. Only a file has a time that tells."""
+        since, files = self._used_since, self.files.items()
+        return {path: stat for path, stat in files if not since or (stat.kind == "file" and stat.modified < since)}
 
     def is_log(self, path: str) -> bool:
         return path in self._tails
