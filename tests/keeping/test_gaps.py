@@ -32,6 +32,14 @@ def test_an_attempt_that_the_status_has_forgotten_is_named_too(tmp_path):
     assert missing(folder, 25) == [2, 15, 24]
 
 
+def test_attempts_from_before_the_job_had_a_store_are_named(tmp_path):
+    folder, line = JobFolder.at(str(tmp_path)), b"1.0 0 out F hello\n"
+    segments.write(folder.stream(4, segments.LOG), segments.Segment(0, "pod", 0, len(line)), line)
+    status = Status.model_validate(status_in(4) | {"attempts": status_in(4)["attempts"][2:]})
+    shown = [str(line).split(" are missing")[0] for line in logs.lines(status, folder, Choice())]
+    assert shown == [*(f"[trainyard] Lines of attempt {number}" for number in (1, 2, 3)), "[rank 0] hello"]
+
+
 @pytest.mark.parametrize(("created", "expected"), [(100, []), (101, [1])])
 def test_only_a_pod_that_was_there_can_stand_in_for_the_store(tmp_path, created, expected):
     pod = Pod("pod", 0, "worker", "node", "Error", started=True, ended=True, created=created)

@@ -31,7 +31,9 @@ def lines(
     After an attempt's lines come the notes on what it lacks. A tail has only the last attempt's notes.
     """
     ran, names = gaps.attempts_of(status, folder, every=tail is None), {pod.name for pod in live}
-    numbers = sorted({*ran, *numbers_in(folder.attempts)}) if attempt is None else [attempt]
+    stored = {*ran, *numbers_in(folder.attempts)}
+    unknown = set(range(1, min(ran, default=1))) - stored if tail is None else set()
+    numbers = sorted(stored | unknown) if attempt is None else [attempt]
 
     def streams(number: int) -> list[Stream]:
         return _streams(folder.stream(number, segments.LOG), choice, lambda pod: pod not in names)
@@ -39,6 +41,9 @@ def lines(
     if tail is not None:
         yield from _last_lines(list(map(streams, numbers)), choice, tail)
     for number in numbers if tail is None else numbers[-1:]:
+        if number in unknown:
+            yield gaps.note(f"Lines of attempt {number} are missing: the job had no store then, or did not reach it")
+            continue
         if tail is None:
             yield from _merged(streams(number), choice)
         yield from gaps.notes(status, folder, choice, number, ran.get(number), live)
