@@ -14,6 +14,8 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from tests.e2e import faults, outages
 from tests.e2e.cluster import OPERATOR_NAMESPACE, Cluster, kubectl
 from tests.e2e.job import FINISHED, Job, manifest
@@ -31,6 +33,8 @@ KEPT_FINISHED = 2
 """How many finished jobs of a lane stay, to be watched, before the oldest is deleted."""
 RELEASE_SHARE = 0.05
 """The share of the soak that runs under the released operator."""
+AWAY = (TrainyardError, BotoCoreError, ClientError)
+"""What looking at a job raises while the API server or S3 is down."""
 CHILDREN = "pods,services,configmaps,secrets"
 
 
@@ -143,7 +147,7 @@ class Soak:
 
     def _delete(self, name):
         if name in self._ended:
-            self._recording.write("looked", job=name, **insist(lambda: self._look(name), TrainyardError))
+            self._recording.write("looked", job=name, **insist(lambda: self._look(name), *AWAY))
         self._recording.write("deleting", job=name)
         insist(lambda: self._cluster.send("DELETE", self._job(name).path))
 
