@@ -7,6 +7,7 @@ from trainyard.api import names
 from trainyard.api.reasons import Reason
 from trainyard.cluster import actions, lists, versions, worker
 from trainyard.cluster.client import PODS, ApiError
+from trainyard.cluster.state import State
 from trainyard.controller.plan import Actions, Removal
 
 WRITE = "PUT trainingjobs/status"
@@ -211,3 +212,13 @@ def test_the_versions_in_protobuf_are_those_in_json_and_a_cut_list_is_refused(re
     for damaged in (b"{}", *(answer[:length] for length in range(0, len(answer) - 8, 97))):
         with pytest.raises((ValueError, LookupError)):
             versions.by_uid(damaged)
+
+
+def test_a_list_comes_in_pages_that_grow_with_what_is_known(replica):
+    replica.submit(nodes=120)
+    replica.reconcile()
+    replica.state = State()
+    for pages in (8, 5):  # of 16 pods at first, and of 24 once all are known
+        replica.client.sent.clear()
+        replica.catch_up()
+        assert (replica.client.sent.count("GET pods"), len(replica.state.pods.all())) == (pages, 120)

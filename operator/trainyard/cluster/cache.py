@@ -9,6 +9,7 @@ from trainyard.controller.pods.state import PodState
 
 T = TypeVar("T", Job, PodState)
 TOMBSTONE_SECONDS = 900
+SMALLEST_PAGE, LARGEST_PAGE = 16, 250
 
 
 class Cache(Generic[T]):
@@ -33,6 +34,13 @@ class Cache(Generic[T]):
 
     def of_job(self, job_uid: str) -> list[T]:
         return [self._items[uid] for uid in self._by_job.get(job_uid, ())]
+
+    def page_size(self) -> int:
+        """Return how many objects to list at a time, which is a fifth of those that are known.
+
+        A decoded pod takes about 100 kB, and the process keeps much of the memory that its largest page once took.
+        """
+        return min(max(len(self._items) // 5, SMALLEST_PAGE), LARGEST_PAGE)
 
     def put(self, item: T) -> None:
         old = self._items.get(item.uid)

@@ -19,7 +19,6 @@ TIMEOUT_SECONDS = 15
 JSON, MERGE_PATCH = "application/json", "application/strategic-merge-patch+json"
 ANY = "*/*"
 """The API server then answers in JSON. It would refuse to give its token keys as application/json."""
-PAGE_SIZE = 250
 THROTTLED_TRIES = 3
 MAX_PAUSE = 4
 RECURSION_LIMIT = 11_000
@@ -135,11 +134,10 @@ class Client:
             return False
         return True
 
-    async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:
-        """Yield the pages of one consistent list."""
-        query["limit"] = str(PAGE_SIZE)
+    async def pages(self, path: str, size: Callable[[], int], **query: str) -> AsyncIterator[Json]:
+        """Yield the pages of one consistent list. `size` is asked before each."""
         while True:
-            page = await self.request("GET", path, None, **query)
+            page = await self.request("GET", path, None, limit=str(size()), **query)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import kopf
 
 from trainyard.api import names
-from trainyard.cluster.client import PAGE_SIZE, TIMEOUT_SECONDS
+from trainyard.cluster.client import TIMEOUT_SECONDS
 from trainyard.cluster.connection import CONNECT_SECONDS
 
 RENEW_SECONDS = 10
@@ -30,7 +30,6 @@ class _NoDiffBase(kopf.MultiDiffBaseStorage):
 def for_watching() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.watching.label_selectors["v1", "pods"] = names.JOB_LABEL
-    settings.watching.chunk_size = PAGE_SIZE
     settings.watching.server_timeout, settings.watching.client_timeout = RENEW_SECONDS, RENEW_SECONDS + 3
     settings.networking.connect_timeout, settings.networking.request_timeout = CONNECT_SECONDS, TIMEOUT_SECONDS
     settings.networking.error_backoffs = _Backoffs()

@@ -34,7 +34,7 @@ async def _relist(
     client: Client, cache: Cache[T], parse: Callable[[Json], T], known: list[T], path: str, **query: str
 ) -> None:
     listed, version = set(), 0
-    async for page in client.pages(path, **query):
+    async for page in client.pages(path, cache.page_size, **query):
         version = int(page["metadata"]["resourceVersion"])
         for body in page["items"]:
             listed.add(body["metadata"]["uid"])

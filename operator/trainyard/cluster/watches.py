@@ -33,6 +33,7 @@ class Watches:
             resource.path(scope): None for resource in (JOBS, PODS) for scope in settings.scopes
         }
         self._forbidden: set[str] = set()
+        self._kopf = kopf_settings.for_watching()
         self._broken, self.started, self.established = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def _counted(self) -> dict[str, float | None]:
@@ -75,9 +76,10 @@ class Watches:
         kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(follow(state.jobs, Job.parse))
         kopf.on.event("v1", "pods", registry=registry)(follow(state.pods, PodState.parse))
         identity: Any = socket.gethostname()  # kopf's own choice needs an entry in /etc/passwd
+        self._kopf.watching.chunk_size = state.pods.page_size()
         await kopf.operator(
             registry=registry,
-            settings=kopf_settings.for_watching(),
+            settings=self._kopf,
             identity=identity,
             standalone=True,
             clusterwide=not self._settings.watch_namespaces,
@@ -94,6 +96,7 @@ class Watches:
             self._forbidden.add(path)
         elif response.ok and "watch" in request.url.query:
             self._renewed_at[path] = time.monotonic()
+            self._kopf.watching.chunk_size = self._state.pods.page_size()  # for the list after this watch breaks
             if path in self._forbidden:
                 self._forbidden.remove(path)
                 self._broken.set()
