@@ -103,7 +103,7 @@ def store_summary(objects, present, secret):
     for name, (content, *_) in objects.items():
         if name.startswith("artifacts/sets/"):
             document = json.loads(content)
-            entries = document["entries"].items()
+            entries = document.get("entries", {}).items()
             files = {path: entry.get("pieces", []) for path, entry in entries if entry["kind"] == "file"}
             used = {f"artifacts/data/{piece['data']}" for pieces in files.values() for piece in pieces}
             sets[name.removeprefix("artifacts/sets/").removesuffix(".json")] = {

@@ -151,6 +151,12 @@ def test_a_stored_artifact_is_whole_only_with_every_byte():
     assert found["overwritten"] == [data]
 
 
+def test_a_set_may_be_empty():
+    objects = {"artifacts/sets/1.json": [b'{"version":1,"attempt":3,"only_growth":true}']}
+    found = stored.store_summary(objects, set(objects), "absent")
+    assert found["sets"] == {"1": {"attempt": 3, "files": {}, "present": True}}
+
+
 def test_the_seed_fixes_the_faults_and_all_kinds_come():
     first, again, other = (list(itertools.islice(chaos.draws(seed), 200)) for seed in (1, 1, 2))
     assert first == again != other
