@@ -57,6 +57,28 @@ def test_a_kill_leaves_the_next_attempt_the_last_whole_set(tmp_path, torn, in_pl
     )
 
 
+@pytest.mark.parametrize(
+    ("half", "pause"),
+    [
+        ('{"a": 1, ', "time.sleep(4)"),
+        ('{\n"a": 1,\n', "os.system('kill -STOP $PPID; sleep 4; kill -CONT $PPID')"),
+        ("", "os.system('kill -STOP $PPID; sleep 4; kill -CONT $PPID')"),
+    ],
+    ids=["text without lines", "lines of a frozen writer", "nothing yet from a frozen writer"],
+)
+def test_half_a_file_is_not_taken_for_a_log(tmp_path, half, pause):
+    program = f"""
+        if ATTEMPT == 1:
+            put("out/state.json", "whole"), stored()
+            with open("out/state.json", "w") as file:
+                file.write({half!r}), file.flush()
+                {pause}
+                die()
+        print(tree())
+    """
+    assert "{'out/state.json': b'whole'}" in keeping(program, tmp_path).log
+
+
 def test_no_set_commits_while_one_node_writes_and_every_node_gets_all_of_the_last(tmp_path):
     program = """
         if ATTEMPT == 1:

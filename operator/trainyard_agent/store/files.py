@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from trainyard_agent import processes
 from trainyard_agent.store.server import Descriptor
 
 MAX_FILES = 100_000
@@ -57,14 +58,14 @@ class Files:
     def read(self, path: str) -> Descriptor:
         return Descriptor(os.open(self._checked(path), os.O_RDONLY | os.O_NONBLOCK))
 
-    def open_for_writing(self, inodes: list[int]) -> list[int]:
-        """Return those of the inodes that a process has open for writing."""
+    def open_for_writing(self, inodes: list[int]) -> list[tuple[int, bool]]:
+        """Return those of the inodes that a process has open for writing, each with whether that process is frozen."""
         wanted, found = set(inodes), set()
         for link in glob.glob("/proc/[0-9]*/fd/*") if wanted else ():
             with contextlib.suppress(OSError):
                 if os.lstat(link).st_mode & stat.S_IWUSR and stat.S_ISREG((status := os.stat(link)).st_mode):
-                    found.add(status.st_ino)
-        return list(found & wanted)
+                    found.add((status.st_ino, int(link.split("/")[2])))
+        return [(inode, processes.is_frozen(pid)) for inode, pid in found if inode in wanted]
 
     def remove(self, path: str) -> None:
         """Remove a file, a link or an empty folder. A root folder stays, since it may be a mount or a link."""

@@ -10,9 +10,10 @@ from trainyard_uploader.link import FileTrouble, Link
 
 TAIL_BYTES = 256
 HEAD_BYTES = 4096
+LINE_ENDS = frozenset(b"\r\n")
 BINARY_LOGS = ("tfevents", ".wandb")
 OPEN_SECONDS = 60
-"""A binary file that is still open for writing must be quiet for this long, since its writer may merely be slow."""
+"""Unless it is a log, a file that is open for writing must be quiet for this long: its writer may merely be slow."""
 
 
 class Stat(NamedTuple):
@@ -83,7 +84,7 @@ class Tree:
         try:
             with open(self._link.open("read", path=path), "rb", buffering=0) as file:
                 was, now = (_tail(file.fileno(), size) for size in (old.size, new.size))
-                is_log = _is_log(path, file.read(HEAD_BYTES))
+                is_log = _is_log(path, file.read(HEAD_BYTES), now)
         except FileTrouble:
             return False
         if is_log:
@@ -91,16 +92,23 @@ class Tree:
         return is_log and was == known and (len(was) == TAIL_BYTES or was.endswith(b"\n") or _is_binary_log(path))
 
     def _is_being_written(self, now: float) -> bool:
-        self._changed_at = {path: at for path, at in self._changed_at.items() if now < at + OPEN_SECONDS}
-        recent = {self.files[path].inode: path for path in self._changed_at if path in self.files}
-        for inode in self._link.call("open_for_writing", inodes=list(recent)):
-            try:
-                with open(self._link.open("read", path=recent[inode]), "rb", buffering=0) as file:
-                    if (head := file.read(HEAD_BYTES)) and not _is_log(recent[inode], head):
-                        return True
-            except FileTrouble:
-                return True
-        return False
+        changed = {self.files[path].inode: path for path in self._changed_at if path in self.files}
+        still_open = self._link.call("open_for_writing", inodes=list(changed))
+        self._changed_at = {changed[inode]: self._changed_at[changed[inode]] for inode, _ in still_open}
+        if frozen := [changed[inode] for inode, is_frozen in still_open if is_frozen]:
+            self._changed_at |= dict.fromkeys(frozen, now)  # a frozen writer does not rest, and may go on later
+            self.changed_at = now
+            return True
+        recent = (path for path, at in self._changed_at.items() if now < at + OPEN_SECONDS)
+        return not all(map(self._is_log_or_empty, recent))
+
+    def _is_log_or_empty(self, path: str) -> bool:
+        try:
+            with open(self._link.open("read", path=path), "rb", buffering=0) as file:
+                head = file.read(HEAD_BYTES)
+                return not head or _is_log(path, head, _tail(file.fileno(), self.files[path].size))
+        except FileTrouble:
+            return False
 
 
 def _tail(descriptor: int, size: int) -> bytes:
@@ -111,6 +119,6 @@ def _is_binary_log(path: str) -> bool:
     return any(mark in path.rpartition("/")[2] for mark in BINARY_LOGS)
 
 
-def _is_log(path: str, head: bytes) -> bool:
-    """A checkpoint also only grows while it is written, but every format of tensors has a zero byte near its start."""
-    return b"\0" not in head or _is_binary_log(path)
+def _is_log(path: str, head: bytes, tail: bytes) -> bool:
+    """A checkpoint also only grows while it is written, but it has a zero byte near its start, or it has no lines."""
+    return (b"\0" not in head and not LINE_ENDS.isdisjoint(head + tail)) or _is_binary_log(path)
