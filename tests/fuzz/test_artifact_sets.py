@@ -103,7 +103,7 @@ class Pod:
     def _scan(self, roots):
         """A set may name further paths to keep. Only those in the kept folder are taken, to spare this machine."""
         self._files.keep(root for root in roots if root.startswith("out"))
-        return self._files.scan() | {"writers": "none"}
+        return self._files.scan() | {"writers": "none", "usedSince": None}
 
     def _outside(self):
         paths = [*self._top.glob("beside/**/*"), *self._top.glob("work/code/**/*")]
