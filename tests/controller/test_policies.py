@@ -229,3 +229,18 @@ def test_progress_catches_up_with_a_checkpoint_whose_steps_were_never_reported(r
     tell(world, 0, progress=None, resumed={"uri": "s3://runs/last", "step": resumed})
     assert world.settle().progress.summary == summary
     assert world.plan().status == world.status
+
+
+def test_a_container_that_dies_after_its_ranks_have_stopped_costs_no_further_attempt():
+    world = running()
+    slow, dead = world.members
+    world.fail(dead)
+    world.agents[dead].state = "idle"
+    world.agent(dead)
+    world.flush()
+    world.operate()
+    world.agents[dead].powered = False
+    world.change(dead, exited_at=world.now)  # its pod ends only after the uploader has
+    status = world.settle()
+    assert (status.phase, status.attempt, status.failures) == ("Running", 2, 1)
+    assert [name in world.members for name in (slow, dead)] == [True, False]

@@ -100,6 +100,11 @@ class Member(NamedTuple):
         signalled = self.present and self.current and self.current.terminating and not self.completed
         return self.idle and not (signalled and self.pod and not self.pod.fault)  # its pod will tell who sent that
 
+    @property
+    def reusable(self) -> bool:
+        """Whether the member's pod can stay for the next attempt. A pod outlives its dead container for a while."""
+        return self.usable and self.stopped and not (self.pod and self.pod.exited_at is not None)
+
 
 def member_names(job: Job, status: Status) -> list[str]:
     """Return the name of each member's pod."""

@@ -97,7 +97,7 @@ def next_attempt(status: Status, now: float, runtime: Runtime) -> Status:
 
 def _leaving(members: list[Member], spec: Spec) -> list[Member]:
     """Return the members whose pods cannot serve the next attempt."""
-    return [m for m in members if not (spec.restart.in_place and m.has_agent and m.usable and m.stopped)]
+    return [m for m in members if not (spec.restart.in_place and m.has_agent and m.reusable)]
 
 
 def _is_of_a_call(fault: Fault, status: Status, observation: Observation) -> bool:

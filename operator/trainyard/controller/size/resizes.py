@@ -55,7 +55,7 @@ def restart(
     status: Status, fault: Fault, members: list[Member], observation: Observation, runtime: Runtime
 ) -> Decision:
     """Begin the attempt at the new size. Nothing is counted, and other stops wait until it has taken up the state."""
-    now, leaving = observation.now, [member for member in members if not (member.usable and member.stopped)]
+    now, leaving = observation.now, [member for member in members if not member.reusable]
     warned = unsaved_work.warn_of_loss(status, members, observation.job.spec, runtime)
     status = restarts.next_attempt(runtime.replace(warned.status, leaving), now, runtime)
     in_memory = any(member.current and member.current.snapshot for member in members)
