@@ -49,10 +49,11 @@ END
 
 start_api() {
   ! is_running apiserver || return 0
+  # The hub has no route to Services. With aggregator routing, a webhook such as Kueue's is called at its pod's address.
   start_daemon apiserver "$NAME" kube-apiserver --etcd-servers=http://127.0.0.1:2379 "--advertise-address=$HUB" \
     "--cert-dir=$PKI" "--token-auth-file=$PKI/users.csv" --authorization-mode=RBAC --allow-privileged \
     "--service-cluster-ip-range=$SERVICE_RANGE" --kubelet-preferred-address-types=InternalIP \
-    --service-account-issuer=https://kubernetes.default.svc.cluster.local \
+    --service-account-issuer=https://kubernetes.default.svc.cluster.local --enable-aggregator-routing \
     "--service-account-signing-key-file=$PKI/tokens.key" "--service-account-key-file=$PKI/tokens.key"
   wait_for "the API server" in_cluster kubectl get --raw /readyz
 }
