@@ -99,7 +99,10 @@ def uninstalled(cluster, tmp_path, shell):
     development = json.loads(helm("get", "values", "trainyard", "-o", "json"))
     file = tmp_path / "examples/guide/values.yaml"
     own = {name: development[name] for name in ("image", "trainerImage", "s3", "jobs")} | {"imageRegistry": ""}
-    file.write_text(json.dumps(yaml.safe_load(file.read_text()) | own))
+    values = yaml.safe_load(file.read_text()) | own
+    # By default, 8 GPUs come with more cores than a development node has.
+    values["templates"]["gpu"]["spec"]["resources"] = {"requests": {"cpu": "500m"}}
+    file.write_text(json.dumps(values))
     helm("uninstall", "trainyard", "--wait")
     yield
     again = ("--install", "--reset-values", "--values=-")
