@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.harness import damaged_bytes, damaged_document, outcome
@@ -27,6 +27,7 @@ def saved(document, **options):
 
 
 FILE = saved(DOCUMENT)
+ATTRIBUTES = FILE.rindex(b"archive/data/0") - 8
 ENTRIES = {name: zipfile.ZipFile(io.BytesIO(FILE)).read(name) for name in zipfile.ZipFile(io.BytesIO(FILE)).namelist()}
 
 
@@ -50,6 +51,7 @@ def load(tmp_path_factory):
 
 
 @given(damaged_bytes(FILE))
+@example(FILE[:ATTRIBUTES] + b"\x10" + FILE[ATTRIBUTES + 1 :])  # marks the weight's entry as a folder
 def test_changed_bytes_never_give_other_weights(load, content):
     assert load(content) in (None, WEIGHTS)
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import stat
 import zipfile
 
 import torch
@@ -82,6 +83,9 @@ def _check_archive(content: bytes, file: Location) -> None:
             raise invalid_weights(file, f"it unpacks to more than {MAX_BYTES:,} bytes")
         if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
             raise invalid_weights(file, "it is compressed in a way that torch.load cannot read")
+        for entry in entries:  # torch.load reads nothing from a folder, and gives uninitialized memory in its place
+            if entry.file_size and entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY:
+                raise invalid_weights(file, f"its entry {entry.filename[:200]!r} is damaged")
         # torch.save can be told to leave the checksums out.
         if any(entry.CRC for entry in entries) and (damaged := archive.testzip()):
             raise invalid_weights(file, f"its entry {damaged[:200]!r} is damaged")
