@@ -75,6 +75,7 @@ def stored_with(tmp_path, entries, version=1):
         ({"//x": {}}, "empty part"),
         ({"out": {"kind": "link", "target": ".."}, "out/x": {}}, "under a file or a link"),
         ({"users-link/x": {}}, "would lead outside"),
+        *[({"x" * 256: {"kind": kind, "target": "y"}}, "name too long") for kind in ("folder", "file", "link")],
         ({"x": {"pieces": [{"data": "../../secret", "offset": 0, "length": 1, "sha256": ""}]}}, "should match"),
         ({"x": {"pieces": [{"data": "1/0-0", "offset": 0, "length": 1, "sha256": "0"}]}}, "checksum is wrong"),
     ],

@@ -1,5 +1,6 @@
 """Writing a job's artifacts and output into a folder of this machine. No stored path leads outside that folder."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -73,20 +74,23 @@ def last_set(folder: JobFolder, target: Path, fetched: Fetched, wanted: Callable
 def _write_entries(data: Location, entries: dict[str, Entry], target: Path, fetched: Fetched) -> list[Path]:
     """Write folders, then files, and links last, so that nothing is written through a link. Return the files."""
     for path in (path for path, entry in entries.items() if entry.kind == "folder"):
-        _inside(target, path).mkdir(parents=True, exist_ok=True)
+        with _writing(target, path) as folder:
+            folder.mkdir(parents=True, exist_ok=True)
 
     def receive(path: str, entry: Entry, content: Iterator[bytes]) -> None:
-        _write(file := _inside(target, path), content)
-        os.chmod(file, entry.mode & 0o755 | 0o600)
-        os.utime(file, ns=(entry.modified, entry.modified))
+        with _writing(target, path) as file:
+            _write(file, content)
+            os.chmod(file, entry.mode & 0o755 | 0o600)
+            os.utime(file, ns=(entry.modified, entry.modified))
 
     files = {path: entry for path, entry in entries.items() if entry.kind == "file"}
     pieces.download(data, files, receive)
     links = {path: entry.target for path, entry in entries.items() if entry.kind == "link"}
     for path, to in links.items():
-        (link := _inside(target, path)).parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
-        link.symlink_to(to)
+        with _writing(target, path) as link:
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(to)
     for path in [path for path in links if not _is_inside(target, target / path)]:  # only now, since links can chain
         (target / path).unlink()
         fetched.left_out.append(f"The link {path} is left out, since it leads outside the folder, to {links[path]}")
@@ -96,8 +100,8 @@ def _write_entries(data: Location, entries: dict[str, Entry], target: Path, fetc
 def _copy(source: Location, target: Path, path: str, depth: int) -> list[Path]:
     if depth and (names := source.names()):
         return [file for name in names for file in _copy(source / name, target, f"{path}/{name}", depth - 1)]
-    with source.open() as stream:
-        _write(file := _inside(target, path), iter(lambda: stream.read(pieces.CHUNK), b""))
+    with source.open() as stream, _writing(target, path) as file:
+        _write(file, iter(lambda: stream.read(pieces.CHUNK), b""))
     return [file]
 
 
@@ -107,11 +111,14 @@ def _write(file: Path, content: Iterable[bytes]) -> None:
         stream.writelines(content)
 
 
-def _inside(target: Path, path: str) -> Path:
+@contextlib.contextmanager
+def _writing(target: Path, path: str) -> Iterator[Path]:
+    """Give the place of a stored path, and explain what the file system refuses there."""
     file = target / path
     if not {"", ".", ".."}.isdisjoint(path.split("/")) or not _is_inside(target, file.parent):
         raise TrainyardError(f"the stored path {path} would lead outside {target}")
-    return file
+    with LocalPath(file).explained("write"):
+        yield file
 
 
 def _is_inside(target: Path, path: Path) -> bool:
