@@ -50,8 +50,10 @@ def test_jobs_are_found_sorted_and_compared_by_keyboard_and_each_view_has_an_add
         rows = page.locator("tbody tr")
         expect(rows).to_have_count(100)
         for shown in (200, 231):
+            bottom = page.evaluate("document.documentElement.scrollHeight - innerHeight")
             page.keyboard.press("End")
             expect(rows).to_have_count(shown)
+            page.wait_for_function(f"() => scrollY >= {bottom}")  # Chromium may drop a key while it still scrolls
         page.keyboard.press("/")
         page.keyboard.type("SWEEP-")
         page.get_by_role("button", name="Loss").press("Enter")
