@@ -100,7 +100,8 @@ def uninstalled(cluster, tmp_path, shell):
     file = tmp_path / "examples/guide/values.yaml"
     own = {name: development[name] for name in ("image", "trainerImage", "s3", "jobs")} | {"imageRegistry": ""}
     values = yaml.safe_load(file.read_text()) | own
-    # By default, 8 GPUs come with more cores than a development node has.
+    # A development node has no CUDA image, and fewer cores than come with 8 GPUs by default.
+    values["cudaTrainerImage"] = development["trainerImage"]
     values["templates"]["gpu"]["spec"]["resources"] = {"requests": {"cpu": "500m"}}
     file.write_text(json.dumps(values))
     helm("uninstall", "trainyard", "--wait")
