@@ -130,6 +130,7 @@ def test_the_autoscaler_adds_and_removes_workers_and_only_a_real_loss_is_counted
 
         faults.kill_container(head, name="autoscaler")
         assert job.until(attempt=2)["lastFailure"]["reason"] == "AutoscalerDied"
+        nodes(job, "1/1")
         want(job, 1)
         nodes(job, "2/2")
         assert counters(finish(job)) == {"attempt": 2, "failures": 2, "disruptions": 0, "restarts": 1}
