@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.snapshots.training import WHOLE
 from trainyard_checkpoint import Checkpointer, Settings
 from trainyard_checkpoint.state.adapters import Adapter
 
@@ -10,7 +11,7 @@ def killed(job, **plan):
     """Return a job that has a checkpoint of step 5 and snapshots up to step 8."""
     run = job(every_steps=5, steps=9, **plan)
     run.run(steps=5)
-    run.run(kill=(0, 9, "optimizer"))
+    run.run(kill=(0, 9, WHOLE))
     return run
 
 
@@ -29,18 +30,18 @@ def test_both_holders_of_a_shard_are_lost(job):
 
 
 @pytest.mark.parametrize(
-    ("files", "starts", "outcome"),
+    ("files", "start", "outcome"),
     [
-        ("a/*/*/common-0.bin", (7, 8), "going on from the snapshot"),
-        ("?/*/*/common-0.bin", (5,), "going back to storage: common-0 of step"),
-        ("?/*/*/rank-1.json", (5,), "going back to storage: the index of rank-1 is damaged"),
+        ("a/*/*/common-0.bin", 8, "going on from the snapshot"),
+        ("?/*/*/common-0.bin", 5, "going back to storage: common-0 of step"),
+        ("?/*/*/rank-1.json", 5, "going back to storage: the index of rank-1 is damaged"),
     ],
 )
-def test_a_damaged_segment_is_fetched_from_its_other_holder_or_given_up(job, files, starts, outcome):
+def test_a_damaged_segment_is_fetched_from_its_other_holder_or_given_up(job, files, start, outcome):
     run = killed(job)
     for file in run.plan.root.glob(files):
         flip_a_bit(file)
-    assert run.run() in starts
+    assert run.run() == start
     assert outcome in run.warnings["SnapshotLost"]
     assert run.results == run.unbroken()
 

@@ -29,6 +29,7 @@ from trainyard_trainers.loop.group import join
 from trainyard_trainers.loop.replicas import replicate
 
 MOMENTS = ("forward", "mid-copy", "before the seal", "mid-transfer", "optimizer", "after the step")
+WHOLE = "once the last step's snapshot is whole"
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,9 @@ def train(plan):
                 rows = torch.randperm(64, generator=torch.Generator().manual_seed(2 * step + last))[:8]
                 loss = (called(rows) - torch.randn(8, 8)).square().mean()
                 at("forward", step)
+                if plan.kill and plan.kill[1:] == (step, WHOLE):
+                    checkpoints._claim.snapshots.wait()
+                    at(WHOLE)
                 loss.backward()
         optimizer.step()
         at("optimizer")
