@@ -47,10 +47,9 @@ def run(runs):
 
 
 def handover(cluster):
-    """From the deletion of the leader's pod until the standby acts."""
-    leader = outages.settled(cluster)
-    [standby] = [pod for pod in cluster.operator_pods() if pod["metadata"]["uid"] != leader["metadata"]["uid"]]
+    """From the deletion of the leader's pod until another replica acts. That may be the pod which replaces it."""
+    outages.settled(cluster)
     began = time.monotonic()
     with outages.leader_deleted(cluster):
-        eventually(lambda: cluster.metrics(standby).get("trainyard_leader"), "the standby to lead")
+        cluster.leader()
     return time.monotonic() - began
